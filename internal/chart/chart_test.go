@@ -107,3 +107,15 @@ func TestHeatMapShadesItsCells(t *testing.T) {
 		require.Contains(t, string(image), want)
 	}
 }
+
+func TestWrapKeepsWordsWhole(t *testing.T) {
+	style := textStyle(10)
+	for _, c := range []struct{ text, widest, want string }{
+		{"fang (knowledge=agr-updates)", "(knowledge=agr-upd", "fang\n(knowledge=\nagr-updates)"},
+		{"nnm+trimmed-mean", "nnm+trimmed-me", "nnm+trimmed-\nmean"},
+		{"data/clients/train", "data/clients/tr", "data/clients/\ntrain"},
+		{"0123456789", "0123", "0123\n4567\n89"},
+	} {
+		require.Equal(t, c.want, wrap(style, c.text, roomFor(style, c.widest)+1))
+	}
+}

@@ -42,21 +42,29 @@ func render(title string, size vg.Point, format string, paint func(draw.Canvas))
 // roomFor allows for a viewer of SVG that has to use a wider font.
 func roomFor(style text.Style, s string) vg.Length { return 1.15 * style.Width(s) }
 
-// wrap breaks s into lines no wider than width, at spaces where it can.
+// wrap breaks s into lines no wider than width.
 func wrap(style text.Style, s string, width vg.Length) string {
 	var lines []string
 	line := ""
 	for _, r := range s {
 		if line != "" && roomFor(style, line+string(r)) > width {
-			full, rest := line, ""
-			if i := strings.LastIndexByte(line, ' '); i > 0 {
-				full, rest = line[:i], line[i+1:]
-			}
+			full, rest := cut(line)
 			lines, line = append(lines, full), rest
 		}
 		line += string(r)
 	}
 	return strings.Join(append(lines, line), "\n")
+}
+
+// cut ends a full line at a space, or else between a key and its value, or else
+// after a part of a name or path.
+func cut(line string) (full, rest string) {
+	for _, marks := range []string{" ", "=", "-+,/_"} {
+		if i := strings.LastIndexAny(line, marks); i > 0 {
+			return strings.TrimSuffix(line[:i+1], " "), line[i+1:]
+		}
+	}
+	return line, ""
 }
 
 // legend flows below a plot, where it hides no line and has room for any name.
