@@ -9,4 +9,4 @@ grid:
     - {data.partition: dirichlet, data.alpha: 1}
     - {data.partition: dirichlet, data.alpha: 0.1}
   defense.rule: [multi-krum, dnc]
-  attack.name: [none, tailored]
+  attack.name: [none, tailored, min-sum]

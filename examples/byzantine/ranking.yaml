@@ -16,9 +16,6 @@ grid:
     - {label: centered-clipping, rule: centered-clipping, params: {tau: 1}}
     - {rule: caf}
   attack.name: [none, fang, tailored, lie, min-max, min-sum, optimal-lie, optimal-ipm]
-exclude:
-  # Each probe of these searches would validate 100 models.
-  - {defense.rule: fang, attack.name: [optimal-lie, optimal-ipm]}
 when:
   # Probes that read every update take a sample of the columns.
   - if:  {defense.rule: centered-clipping, attack.name: tailored}
