@@ -18,9 +18,7 @@ grid:
   attack.name: [none, fang, tailored, lie, min-max, min-sum, optimal-lie, optimal-ipm]
 when:
   # Probes that read every update take a sample of the columns.
-  - if:  {defense.rule: centered-clipping, attack.name: tailored}
+  - if:  {defense: [nnm+trimmed-mean, centered-clipping], attack.name: tailored}
     set: {attack.params.columns: 8192}
   - if:  {defense.rule: [bulyan, trimmed-mean, median, centered-clipping], attack.name: [optimal-lie, optimal-ipm]}
-    set: {attack.params.columns: 8192}
-  - if:  {defense.pre: [[nnm]], attack.name: tailored}
     set: {attack.params.columns: 8192}
