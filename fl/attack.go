@@ -6,6 +6,7 @@ import (
 
 	"github.com/gauntlet/gauntlet/internal/backdoors"
 	"github.com/gauntlet/gauntlet/internal/setting"
+	"github.com/gauntlet/gauntlet/robust"
 	"github.com/gauntlet/gauntlet/robust/attack"
 )
 
@@ -98,4 +99,17 @@ func (a Attack) build(r Registry) (attack.Attack, error) {
 		return nil, nil
 	}
 	return r.Attacks.Build(a.Name, a.Params)
+}
+
+// globalModel returns the parameters as they are when the vector is first read.
+func (t *Training) globalModel() *robust.Vector {
+	return (*robust.Vector)(t.space.FromDevice(t.global.params))
+}
+
+func (p plan) layers() []attack.Layer {
+	layers := make([]attack.Layer, len(p.model.Tensors))
+	for i, part := range p.model.Tensors {
+		layers[i] = attack.Layer{Name: part.Name, Shape: slices.Clone(part.Shape), Lo: part.Offset, Hi: part.Offset + part.Len()}
+	}
+	return layers
 }

@@ -212,6 +212,7 @@ func (r *round) craft(ctx context.Context, own *robust.Updates) error {
 		Honest: r.honest, Own: own, Attackers: len(ids), IDs: ids,
 		Knowledge: t.knowledge(), Perturbation: attack.Perturbation(t.settings.Attack.Perturbation),
 		Rule: t.rule, Byzantine: r.Byzantine, StandIn: t.trusted.standIn, Seed: t.settings.Seed, Number: r.Number,
+		Training: attack.Training{Model: t.globalModel(), Layers: t.layers(), Rounds: t.settings.Rounds},
 	})
 	if err != nil {
 		return err
@@ -256,6 +257,9 @@ func (r *round) aggregate(ctx context.Context) error {
 	}
 	largest, err := t.backend.MaxAbs(t.global.weights)
 	r.Diverged = !passes.Finite(largest)
+	if watcher, ok := t.attack.(attack.Watcher); ok && err == nil && !r.Diverged {
+		err = watcher.Watch(ctx, attack.Broadcast{Number: r.Number, Model: t.globalModel(), Aggregate: result.Vector})
+	}
 	return err
 }
 

@@ -62,6 +62,43 @@ type View struct {
 	// random choices.
 	Seed   uint64
 	Number int
+	// Training is zero outside one.
+	Training Training
+}
+
+// Training is what every client knows of the training that a round is part of.
+type Training struct {
+	// Model holds the global parameters. The server subtracts from them, so an
+	// update is a gradient, or the global model less a local one.
+	Model *robust.Vector
+	// Layers lists the model's tensors in the order of their columns.
+	Layers []Layer
+	// Rounds is how many are planned, or 0 if that is not known.
+	Rounds int
+}
+
+// Layer is one tensor of a model, in columns Lo to Hi-1 of an update.
+type Layer struct {
+	Name   string
+	Shape  []int
+	Lo, Hi int
+}
+
+// Watcher is an attack that follows a training from round to round. To have its
+// memory in checkpoints, it also implements [robust.Stateful].
+type Watcher interface {
+	// Watch is called after each step of the server, whether or not an attacker
+	// took part in the round.
+	Watch(ctx context.Context, b Broadcast) error
+}
+
+// Broadcast is what clients learn from a step of the server.
+type Broadcast struct {
+	// Number is the round's.
+	Number int
+	// Model is the new global one. Aggregate is what the server stepped with, which
+	// a client who knows the optimizer can work out from the models.
+	Model, Aggregate *robust.Vector
 }
 
 func (v View) matrix() *passes.Matrix { return (*passes.Matrix)(v.Updates) }

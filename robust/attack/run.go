@@ -42,6 +42,8 @@ type Round struct {
 	// differ from those of a server with the same seed.
 	Seed   uint64
 	Number int
+	// Training is optional. Attacks that work from the global model need it.
+	Training Training
 }
 
 // maxAttackers keeps a mistyped count from exhausting memory.
@@ -103,6 +105,7 @@ func (r Round) view(a Attack) (View, error) {
 	v := View{
 		Updates: r.Own, Complete: knowledge.KnowsUpdates(), Clients: r.Attackers, Attackers: r.Attackers,
 		Perturbation: cmp.Or(r.Perturbation, Sign), Seed: rng.New(r.Seed, "attackers").Rand().Uint64(), Number: r.Number,
+		Training: r.Training,
 	}
 	if v.Complete = v.Complete && r.Honest != nil; v.Complete {
 		v.Updates = r.Honest
