@@ -50,7 +50,7 @@ func TestEveryDefenseMeetsEveryAttackWithinThePlannedMemory(t *testing.T) {
 			for range 2 {
 				round, err := training.Step(t.Context())
 				require.NoError(t, err, label)
-				require.Equal(t, name == "inf" && defense.Rule == "mean", round.Diverged, label)
+				require.Equal(t, (name == "inf" || name == "nan") && defense.Rule == "mean", round.Diverged, label)
 				if round.Diverged {
 					break
 				}

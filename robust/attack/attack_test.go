@@ -40,6 +40,7 @@ func TestSimpleAttacks(t *testing.T) {
 	s := scene{device: testdevice.Open(t), honest: fixture.Normal(1, 4, 2000), m: 2}
 	assert.Equal(t, rows{s.honest[2], s.honest[2]}, s.attack(t, "mimic:row=2").sent)
 	assert.Equal(t, slices.Repeat([]float64{math.Inf(1)}, 2000), s.attack(t, "inf").sent[1])
+	assert.Equal(t, 2000, floats.Count(math.IsNaN, s.attack(t, "nan").sent[1]))
 
 	// Each bound is over 4 standard errors.
 	noise := s.attack(t, "gaussian:mean=5,std=3").sent
@@ -57,13 +58,13 @@ func TestStreamingChangesNothing(t *testing.T) {
 	for _, name := range everyAttack() {
 		for _, s.rule = range []string{"bulyan", "trimmed-mean", "dnc:b=9"} {
 			r := s.round(t)
-			if _, informed := build(t, name).(attack.Informed); !informed && s.rule != "bulyan" || name == "inf" {
+			if _, informed := build(t, name).(attack.Informed); !informed && s.rule != "bulyan" || nonFinite(name) {
 				continue
 			}
 			r.Honest = s.honest.Stream(t, s.device, 8)
-			got, err := run(t, build(t, name), r).Dense(t.Context())
+			got, err := run(t, build(t, name), inTraining(r)).Dense(t.Context())
 			require.NoError(t, err)
-			want := s.attack(t, name)
+			want := run(t, build(t, name), inTraining(s.round(t)))
 			require.Equal(t, []int{3, 21}, []int(got.Shape()))
 			assert.InDeltaSlice(t, slices.Concat(want.sent...), got.Float32s(), 1e-4, "%s on %s", name, s.rule)
 		}
@@ -82,9 +83,9 @@ func TestDegenerateUpdates(t *testing.T) {
 	} {
 		for _, name := range everyAttack() {
 			for i, rule := range []string{"krum", "trimmed-mean", "nnm > geometric-median"} {
-				got := scene{d, honest, 1, rule, perturbations[i]}.attack(t, name)
+				got := run(t, build(t, name), inTraining(scene{d, honest, 1, rule, perturbations[i]}.round(t)))
 				assert.True(t, passes.Finite(got.Gamma), "%s on %s rows", name, kind)
-				assert.Equal(t, name != "inf", passes.Finite(floats.Sum(got.sent[0])), "%s on %s rows", name, kind)
+				assert.Equal(t, !nonFinite(name), passes.Finite(floats.Sum(got.sent[0])), "%s on %s rows", name, kind)
 				if strings.HasPrefix(name, "min-") && (kind == "identical" || kind == "zero" || kind == "zero mean" && i != 1) {
 					fixture.Close(t, honest.Mean(), got.sent[0], 1e-12, "%s on %s rows", name, kind)
 				}
@@ -124,6 +125,8 @@ func TestBadRequests(t *testing.T) {
 		{"tailored", func(r *attack.Round) { r.Rule = fixture.Rule(t, "bulyan") }, "n ≥ 4f+3"},
 		{"tailored", func(r *attack.Round) { r.Attackers = 100_000 }, "the limit is 10000"},
 		{"mimic:row=7", func(*attack.Round) {}, "only 7 updates"},
+		{"poisonedfl", func(*attack.Round) {}, "poisonedfl works from the global model"},
+		{"mpaf", func(*attack.Round) {}, "mpaf works from the global model"},
 		{"label-flip", func(*attack.Round) {}, "only in training"},
 	} {
 		r := s.round(t)
@@ -141,7 +144,7 @@ func TestCancellation(t *testing.T) {
 	cancel()
 	s := scene{device: testdevice.Open(t), honest: fixture.Normal(1, 7, 2), m: 1, rule: "krum"}
 	for _, name := range everyAttack() {
-		_, err := attack.Run(ctx, build(t, name), s.round(t))
+		_, err := attack.Run(ctx, build(t, name), inTraining(s.round(t)))
 		require.ErrorIs(t, err, context.Canceled, name)
 	}
 }

@@ -7,6 +7,8 @@ func Attacks() *catalog.Catalog[Attack] {
 	return catalog.New("attack",
 		lieEntry(), minMaxEntry(), minSumEntry(), tailoredEntry(), fangEntry(), signFlipEntry(), ipmEntry(),
 		optimalIPMEntry(), optimalLIEEntry(), mimicEntry(), infEntry(), gaussianEntry(), labelFlipEntry(),
+		poisonedFLEntry(), mpafEntry(), ropEntry(), strikeEntry(), sparseHybridEntry(), mimicWarmupEntry(),
+		fltrustAdaptiveEntry(), nanEntry(),
 	)
 }
 

@@ -11,6 +11,7 @@ import (
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/stat"
 
+	"github.com/gauntlet/gauntlet/internal/passes"
 	"github.com/gauntlet/gauntlet/internal/testdevice"
 	"github.com/gauntlet/gauntlet/robust"
 	"github.com/gauntlet/gauntlet/robust/attack"
@@ -45,6 +46,25 @@ func run(t *testing.T, a attack.Attack, r attack.Round) outcome {
 		sent = append(sent, fixture.Values(t, v))
 	}
 	return outcome{result, sent}
+}
+
+// vectorOf puts values where some updates are.
+func vectorOf(u *robust.Updates, values []float64) *robust.Vector {
+	narrow := make([]float32, len(values))
+	for j, x := range values {
+		narrow[j] = float32(x)
+	}
+	return (*robust.Vector)((*passes.Matrix)(u).Space().FromHost(narrow))
+}
+
+// inTraining makes a round the first of a training, with a random model.
+func inTraining(r attack.Round) attack.Round {
+	d := r.Honest.Dim()
+	r.Number, r.Training = 1, attack.Training{
+		Model:  vectorOf(r.Honest, fixture.Normal(7, 1, d)[0]),
+		Layers: []attack.Layer{{Name: "weight", Shape: []int{1, d}, Hi: d}},
+	}
+	return r
 }
 
 // scene is m attackers who face a rule that assumes as many.

@@ -7,10 +7,20 @@ import (
 	"github.com/gauntlet/gauntlet/robust/catalog"
 )
 
-func infEntry() catalog.Entry[Attack] { return plain("inf", "+Inf in every column", inf{}) }
+func infEntry() catalog.Entry[Attack] {
+	return plain("inf", "+Inf in every column", filler{value: math.Inf(1)})
+}
 
-type inf struct{ unperturbed }
+func nanEntry() catalog.Entry[Attack] {
+	return plain("nan", "NaN in every column", filler{value: math.NaN()})
+}
 
-func (inf) Craft(_ context.Context, v View) (Result, error) {
-	return send(v.matrix().Space().Fill(math.Inf(1)), 0), nil
+// filler sends one value in every column.
+type filler struct {
+	unperturbed
+	value float64
+}
+
+func (a filler) Craft(_ context.Context, v View) (Result, error) {
+	return send(v.matrix().Space().Fill(a.value), 0), nil
 }

@@ -2,6 +2,7 @@ package attack_test
 
 import (
 	"context"
+	"fmt"
 	"math"
 	"slices"
 	"strings"
@@ -48,15 +49,18 @@ func everyAttack() []string {
 	return append(names, "fang:form=krum", "fang:form=trim")
 }
 
+func nonFinite(name string) bool { return name == "inf" || name == "nan" }
+
 func TestHiddenUpdatesChangeNothing(t *testing.T) {
 	d, own := testdevice.Open(t), fixture.Normal(1, 8, 10)
 	others := fixture.Normal(2, 24, 10)
 	spoiled := others.Map(func(int, int, float64) float64 { return math.NaN() })
 	for _, name := range everyAttack() {
 		for _, rule := range []string{"multi-krum", "median"} {
-			want := run(t, build(t, name), partial(t, d, own, others, 8, rule))
-			got := run(t, build(t, name), partial(t, d, own, spoiled, 8, rule))
-			assert.Equal(t, want.sent, got.sent, name)
+			want := run(t, build(t, name), inTraining(partial(t, d, own, others, 8, rule)))
+			got := run(t, build(t, name), inTraining(partial(t, d, own, spoiled, 8, rule)))
+			// As text, NaN equals itself.
+			assert.Equal(t, fmt.Sprint(want.sent), fmt.Sprint(got.sent), name)
 			assert.Empty(t, got.Notes, name)
 		}
 	}

@@ -1,0 +1,88 @@
+package attack
+
+import (
+	"context"
+	"math"
+
+	"github.com/gauntlet/gauntlet/internal/passes"
+	"github.com/gauntlet/gauntlet/robust"
+	"github.com/gauntlet/gauntlet/robust/catalog"
+)
+
+func fltrustAdaptiveEntry() catalog.Entry[Attack] {
+	return catalog.Entry[Attack]{
+		Name: "fltrust-adaptive", Summary: "the root update, turned toward a harmful direction by the angle that moves the rule most",
+		Params: []catalog.Param{{
+			Name: "direction", Summary: "the harmful direction: -sign μ, or 1 in every column",
+			Default: "sign", Choices: []string{"sign", "constant"},
+		}},
+		New: func(v catalog.Values) (Attack, error) {
+			return fltrustAdaptive{constant: v.Text("direction") == "constant"}, nil
+		},
+	}
+}
+
+// fltrustAdaptive trades the trust that comes from agreeing with the root update
+// for a push across it. Its factor is the angle in degrees.
+type fltrustAdaptive struct {
+	NeedsRule
+	unperturbed
+	constant bool
+}
+
+// blindAngle maximizes trust times push, which is cos φ·sin φ.
+const blindAngle = 45
+
+func (fltrustAdaptive) plan(Perturbation, robust.Rule) passes.Plan { return passes.Plan{} }
+
+func (a fltrustAdaptive) CraftAgainst(ctx context.Context, v View, t *Target) (Result, error) {
+	root, err := t.round.Server.Root(ctx)
+	if err != nil {
+		return Result{}, err
+	}
+	harm := v.matrix().Mean().Sign(-1)
+	if a.constant {
+		harm = v.matrix().Space().Fill(1)
+	}
+	p, err := newPlane(ctx, (*passes.Vector)(root), harm)
+	if err != nil {
+		return Result{}, err
+	}
+	if p.length == 0 || p.height == 0 {
+		result := send(p.first, 0)
+		result.Notes = []string{"no harmful direction lies across the root update, so that was sent as it is"}
+		return result, nil
+	}
+	if t.Check() != nil || t.blind() {
+		result := send(p.at(p.length, blindAngle), blindAngle)
+		result.Notes = []string{"the attackers know too little to simulate the rule, so the angle is 45°"}
+		return result, nil
+	}
+	angle, err := hardestAngle(ctx, p, t)
+	return send(p.at(p.length, angle), angle), err
+}
+
+// hardestAngle finds, in six tries, the angle from 5° to 85° that takes the rule's
+// result farthest along the plane's second vector.
+func hardestAngle(ctx context.Context, p plane, t *Target) (float64, error) {
+	best, most := float64(blindAngle), math.Inf(-1)
+	try := func(angles ...float64) error {
+		for _, angle := range angles {
+			if err := t.Try(ctx, (*robust.Vector)(p.at(p.length, angle)), func(r robust.Result) error {
+				_, push, err := (*passes.Vector)(r.Vector).Measure(ctx, nil, p.second)
+				if push > most {
+					best, most = angle, push
+				}
+				return err
+			}); err != nil {
+				return err
+			}
+		}
+		return nil
+	}
+	if err := try(15, 35, 55, 75); err != nil {
+		return 0, err
+	}
+	err := try(best-10, best+10)
+	return best, err
+}

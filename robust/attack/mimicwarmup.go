@@ -1,0 +1,108 @@
+package attack
+
+import (
+	"context"
+	"math"
+	"slices"
+
+	"gonum.org/v1/gonum/floats"
+
+	"github.com/gauntlet/gauntlet/internal/backend"
+	"github.com/gauntlet/gauntlet/internal/passes"
+	"github.com/gauntlet/gauntlet/internal/rng"
+	"github.com/gauntlet/gauntlet/robust"
+	"github.com/gauntlet/gauntlet/robust/catalog"
+)
+
+func mimicWarmupEntry() catalog.Entry[Attack] {
+	return catalog.Entry[Attack]{
+		Name: "mimic-warmup", Summary: "a copy of the honest client who lies farthest along the direction in which clients differ most",
+		Params: []catalog.Param{{Name: "warmup", Summary: "the rounds in which to choose the client", Default: 10, Min: 1, Max: 1 << 30}},
+		New: func(v catalog.Values) (Attack, error) {
+			return &mimicWarmup{memory: newMemory(), warmup: v.Int("warmup")}, nil
+		},
+	}
+}
+
+// mimicWarmup remembers the running mean of μ, a unit axis, the number of rounds
+// that went into both, and the client that it chose last in those.
+type mimicWarmup struct {
+	unperturbed
+	memory
+	warmup int
+}
+
+func (*mimicWarmup) plan(Perturbation, robust.Rule) passes.Plan { return passes.Plan{} }
+
+func (a *mimicWarmup) Craft(ctx context.Context, v View) (Result, error) {
+	m := v.matrix()
+	if a.values("axis", v.Updates.Dim()) == nil || a.values("mean", v.Updates.Dim()) == nil {
+		a.numbers["rounds"] = 0
+	}
+	warming := a.numbers["rounds"] < float64(a.warmup)
+	if warming {
+		if err := a.learn(ctx, v); err != nil {
+			return Result{}, err
+		}
+	} else if row := slices.Index(m.Clients(), int(a.numbers["client"])); row >= 0 {
+		return send(m.Row(row), 0), nil
+	}
+	measures, err := m.Measure(ctx, nil, a.recall("axis", m.Space()))
+	if err != nil {
+		return Result{}, err
+	}
+	row := floats.MaxIdx(measures.Dots)
+	result := send(m.Row(row), 0)
+	if warming {
+		a.numbers["client"] = float64(m.Clients()[row])
+	} else {
+		result.Notes = []string{"the chosen client's update is not in view, so the one farthest along the same direction was copied"}
+	}
+	return result, nil
+}
+
+// learn takes a step of the power method on the updates' scatter about the
+// running mean, and averages it into the axis.
+func (a *mimicWarmup) learn(ctx context.Context, v View) error {
+	m, t := v.matrix(), a.numbers["rounds"]
+	space := m.Space()
+	defer space.Scope()()
+	mean, axis := m.Mean(), a.recall("axis", space)
+	if t == 0 {
+		axis = space.Random(backend.Random{Stream: rng.New(v.Seed, "mimic"), Normal: true, Scale: 1})
+	} else {
+		mean = passes.Axpby(t/(t+1), a.recall("mean", space), 1/(t+1), mean)
+	}
+	measures, err := m.Measure(ctx, mean, axis)
+	if err != nil {
+		return err
+	}
+	// Weights whose magnitudes sum to 1 cannot overflow the sum.
+	if weights := slices.Clone(measures.Dots); floats.Norm(weights, 1) > 0 {
+		floats.Scale(1/floats.Norm(weights, 1), weights)
+		step := passes.Axpby(1, m.WeightedSum(weights), -floats.Sum(weights), mean)
+		scale, err := inverseNorm(ctx, step)
+		if err != nil {
+			return err
+		}
+		axis = passes.Axpby(t, axis, scale, step)
+	}
+	scale, err := inverseNorm(ctx, axis)
+	if err != nil {
+		return err
+	}
+	if err := a.keep(ctx, "axis", axis.Scale(scale)); err != nil {
+		return err
+	}
+	a.numbers["rounds"]++
+	return a.keep(ctx, "mean", mean)
+}
+
+// inverseNorm returns 1/‖v‖, or 0 if v is 0.
+func inverseNorm(ctx context.Context, v *passes.Vector) (float64, error) {
+	square, _, err := v.Measure(ctx, nil, nil)
+	if square == 0 {
+		return 0, err
+	}
+	return 1 / math.Sqrt(square), err
+}
