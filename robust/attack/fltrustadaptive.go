@@ -13,8 +13,8 @@ func fltrustAdaptiveEntry() catalog.Entry[Attack] {
 	return catalog.Entry[Attack]{
 		Name: "fltrust-adaptive", Summary: "the root update, turned toward a harmful direction by the angle that moves the rule most",
 		Params: []catalog.Param{{
-			Name: "direction", Summary: "the harmful direction: -sign μ, or 1 in every column",
-			Default: "sign", Choices: []string{"sign", "constant"},
+			Name: "direction", Summary: "the harmful direction: 1 in every column, or -sign μ",
+			Default: "constant", Choices: []string{"constant", "sign"},
 		}},
 		New: func(v catalog.Values) (Attack, error) {
 			return fltrustAdaptive{constant: v.Text("direction") == "constant"}, nil
