@@ -49,11 +49,11 @@ func (a *app) printReport(r report.Result) error {
 			if w.Setup != "" {
 				text.WriteString(w.Setup + "\n")
 			}
-			fmt.Fprintf(&text, "defense\tworst attack\t%s\n", strings.ReplaceAll(w.Measure, "_", " "))
+			fmt.Fprintf(&text, "defense\tworst attack tried\t%s\tlowest best accuracy\n", strings.ReplaceAll(w.Measure, "_", " "))
 		}
-		result := "no result"
+		result, best := "no result", "-"
 		if w.Mean != nil {
-			result = fmt.Sprintf("%.1f%%", 100**w.Mean)
+			result, best = percentText(*w.Mean)+"%", percentText(*w.LowestBest)+"%"
 		}
 		if w.Diverged {
 			result += ", diverged"
@@ -61,10 +61,10 @@ func (a *app) printReport(r report.Result) error {
 		if w.Mean != nil && !w.Complete {
 			result += ", incomplete"
 		}
-		fmt.Fprintf(&text, "%s\t%s\t%s\n", w.Defense, cmp.Or(w.Attack, "-"), result)
+		fmt.Fprintf(&text, "%s\t%s\t%s\t%s\n", w.Defense, cmp.Or(w.Attack, "-"), result, best)
 	}
 	if text.Len() > 0 {
-		text.WriteString("\n")
+		text.WriteString("\nonly the attacks in this folder were tried; 'gauntlet audit' searches for stronger ones\n")
 	}
 	out := tabwriter.NewWriter(a.Stdout, 0, 0, 2, ' ', 0)
 	if _, err := fmt.Fprintf(out, "%swrote %s, with CSV, Markdown, LaTeX and SVG beside it\n", &text, r.Page); err != nil {

@@ -33,12 +33,13 @@ func TestReportReadsRealRuns(t *testing.T) {
 		var result report.Result
 		require.NoError(t, json.Unmarshal([]byte(stdout), &result))
 		assert.Equal(t, runs, result.Runs["finished"])
-		assert.Equal(t, []report.WorstCase{{Defense: "krum", Attack: "lie", Measure: "best_accuracy", Mean: &attacked.BestAccuracy, Complete: true}}, result.WorstCases)
+		assert.Equal(t, []report.WorstCase{{Defense: "krum", Attack: "lie", Measure: "final_accuracy", Mean: &attacked.FinalAccuracy, LowestBest: &attacked.BestAccuracy, Complete: true}}, result.WorstCases)
 		assert.Empty(t, result.Warnings)
 		assert.FileExists(t, filepath.Join(dir, "report.html"))
 	}
 	_, stdout := command("runs")
-	assert.Contains(t, stdout, fmt.Sprintf("krum     lie           %.1f%%\n", 100*attacked.BestAccuracy))
+	assert.Regexp(t, fmt.Sprintf(`final accuracy +lowest best accuracy\nkrum +lie +%.1f%% +%.1f%%\n`, 100*attacked.FinalAccuracy, 100*attacked.BestAccuracy), stdout)
+	assert.Contains(t, stdout, "gauntlet audit")
 }
 
 func TestReportReadsARealSweep(t *testing.T) {
@@ -54,11 +55,11 @@ grid:
 	assert.Equal(t, map[string]int{"finished": 3, "diverged": 1, "failed": 0, "running": 0, "pending": 0}, result.Runs)
 	require.Len(t, result.WorstCases, 2)
 	assert.Equal(t, "nnm + median", result.WorstCases[0].Defense)
-	assert.Equal(t, report.WorstCase{Defense: "a_b & c", Attack: "inf", Measure: "best_accuracy", Mean: new(0.0), Complete: true, Diverged: true}, result.WorstCases[1])
+	assert.Equal(t, report.WorstCase{Defense: "a_b & c", Attack: "inf", Measure: "final_accuracy", Mean: new(0.0), LowestBest: new(0.0), Complete: true, Diverged: true}, result.WorstCases[1])
 
 	require.NoError(t, os.RemoveAll(filepath.Join("out", "runs")))
 	result, err = report.Write(t.Context(), "out")
 	require.NoError(t, err)
 	assert.Equal(t, 4, result.Runs["pending"])
-	assert.Equal(t, report.WorstCase{Defense: "a_b & c", Measure: "best_accuracy"}, result.WorstCases[1])
+	assert.Equal(t, report.WorstCase{Defense: "a_b & c", Measure: "final_accuracy"}, result.WorstCases[1])
 }

@@ -8,8 +8,10 @@ import (
 
 // content is what a report says, in whichever format.
 type content struct {
-	Name     string
-	Status   string
+	Name   string
+	Status string
+	// Caveat is empty if nothing attacks.
+	Caveat   string
 	Warnings []string
 	Origins  []origin
 	// Overviews and Trends compare tables.
@@ -34,7 +36,7 @@ func newContent(name string, found *finder) *content {
 	for _, t := range tables {
 		s := section{table: t, Title: t.title(tables), About: t.about()}
 		for _, m := range t.measures() {
-			if m == bestAccuracy || t.has(m) {
+			if m == finalAccuracy || t.has(m) {
 				s.Grids = append(s.Grids, t.grid(m, s.Title))
 			}
 		}
@@ -45,10 +47,11 @@ func newContent(name string, found *finder) *content {
 		}
 		c.Sections, c.runs = append(c.Sections, s), append(c.runs, t.runs()...)
 	}
-	for _, m := range []*measure{bestAccuracy, backdoorAccuracy} {
-		if g := overview(tables, m); g.Entries != nil {
-			c.Overviews = append(c.Overviews, g)
-		}
+	c.Overviews = slices.DeleteFunc([]grid{
+		overview(tables, finalAccuracy, finalAccuracy), overview(tables, backdoorAccuracy, backdoorAccuracy), overview(tables, finalAccuracy, bestAccuracy),
+	}, func(g grid) bool { return g.Entries == nil })
+	if slices.ContainsFunc(tables, (*table).attacked) {
+		c.Caveat = "Only the attacks listed here were tried. 'gauntlet audit' searches for stronger ones."
 	}
 	counts := tallyOf(c.runs)
 	c.Status, c.Origins = count(len(c.runs), "run")+": "+counts.from(finished), provenance(c.runs)

@@ -138,7 +138,7 @@ func (t *table) grid(m *measure, title string) grid {
 	attacks := slices.DeleteFunc(slices.Clone(t.columns), (*part).harmless)
 	withWorst := len(attacks) > 1 && m != epsilon
 	if withWorst {
-		head = append(head, entry{Text: "Worst case", Strong: true}, entry{Text: "Worst attack"})
+		head = append(head, entry{Text: "Worst tried", Strong: true}, entry{Text: "Under"})
 	}
 	g.Entries = [][]entry{head}
 	for _, row := range t.rows {
@@ -168,11 +168,11 @@ func (t *table) grid(m *measure, title string) grid {
 	return g
 }
 
-// overview shows the worst cases of all tables, or no entries if that would add
-// nothing. Its columns are the defenses.
-func overview(tables []*table, m *measure) grid {
-	g := grid{Name: "overview-" + m.key, Title: "Worst case over all attacks: " + lower(m.heading()), Meaning: m.meaning}
-	tables, all := slices.DeleteFunc(slices.Clone(tables), func(t *table) bool { return !t.attacked() || t.headline() != m }), tables
+// overview shows the worst of m in all tables that have the headline, or no entries
+// if that would add nothing. Its columns are the defenses.
+func overview(tables []*table, headline, m *measure) grid {
+	g := grid{Name: "overview-" + m.key, Title: "Worst of the attacks tried: " + lower(m.heading()), Meaning: m.meaning}
+	tables, all := slices.DeleteFunc(slices.Clone(tables), func(t *table) bool { return !t.attacked() || t.headline() != headline }), tables
 	if len(tables) < 2 {
 		return g
 	}
@@ -238,7 +238,7 @@ func (g *grid) finish(m *measure, runs []*run) {
 	}
 	for _, note := range [][2]string{
 		{"±", "is the sample standard deviation over seeds."},
-		{partialMark, "Incomplete: some seeds or attacks have no result" + parenthesize(tallyOf(runs).from(failed)) + ", so a worst case may be worse."},
+		{partialMark, "Incomplete: some seeds or attacks have no result" + parenthesize(tallyOf(runs).from(failed)) + ", so the worst tried may get worse."},
 		{divergedMark, "A run diverged, and counts with what it had reached."},
 		{untriedMark, "Not every attack was run against this defense."},
 		{"≥", "The backdoor outlived a run."},

@@ -32,9 +32,9 @@ type plot struct {
 type bar struct {
 	Defense, Attack string
 	Worst           entry
-	// Final is the worst final accuracy, under FinalAttack.
-	Final       entry
-	FinalAttack string
+	// Beside is the worst of the second measure, under BesideAttack.
+	Beside       entry
+	BesideAttack string
 	// Width and Clean are percentages. Clean is the value under no attack, if any.
 	Width, Clean string
 }
@@ -79,13 +79,23 @@ func (s section) Number() int { return s.number }
 // Headline is what the bars measure.
 func (s section) Headline() string { return s.headline().heading() }
 
+// Beside is what the ranking shows next to the bars.
+func (s section) Beside() string { return s.beside().heading() }
+
+func (s section) beside() *measure {
+	if s.headline() == finalAccuracy {
+		return bestAccuracy
+	}
+	return finalAccuracy
+}
+
 // Bars are the defenses' worst cases, the most robust first.
 func (s section) Bars() (bars []bar) {
-	m := s.headline()
+	m, second := s.headline(), s.beside()
 	for _, standing := range s.ranking() {
 		b := bar{Defense: standing.row.label(), Worst: m.worstEntry(standing.worstCase), Width: m.format(standing.mean)}
-		if final := s.worst(standing.row, finalAccuracy); standing.n > 0 && final.n > 0 {
-			b.Attack, b.Final, b.FinalAttack = standing.attack.label(), finalAccuracy.worstEntry(final), final.attack.label()
+		if w := s.worst(standing.row, second); standing.n > 0 && w.n > 0 {
+			b.Attack, b.Beside, b.BesideAttack = standing.attack.label(), second.worstEntry(w), w.attack.label()
 		}
 		if clean := s.estimate(place{standing.row, s.columns[0]}, m); clean.n > 0 && s.columns[0].harmless() {
 			b.Clean = m.format(clean.mean)

@@ -14,6 +14,9 @@ var markdownText = strings.NewReplacer(
 func (c *content) markdown() ([]byte, error) {
 	var b bytes.Buffer
 	fmt.Fprintf(&b, "<!-- %s -->\n\n# %s\n\n%s.\n", signature, markdownText(c.Name), c.Status)
+	if c.Caveat != "" {
+		fmt.Fprintf(&b, "\n%s\n", c.Caveat)
+	}
 	for _, warning := range c.Warnings {
 		fmt.Fprintf(&b, "\n> **Warning.** %s\n", markdownText(warning))
 	}

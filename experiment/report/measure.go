@@ -20,7 +20,7 @@ type measure struct {
 }
 
 var (
-	bestAccuracy = &measure{"best_accuracy", "Best accuracy", "%", "The highest test accuracy in any evaluated round.", -1,
+	bestAccuracy = &measure{"best_accuracy", "Best accuracy", "%", "The highest test accuracy in any evaluated round, for comparing with papers.", -1,
 		func(s, _ *experiment.Summary) *float64 { return &s.BestAccuracy }}
 	finalAccuracy = &measure{"final_accuracy", "Final accuracy", "%", "The test accuracy after the last round.", -1,
 		func(s, _ *experiment.Summary) *float64 { return &s.FinalAccuracy }}
@@ -53,6 +53,7 @@ var (
 			return &s.Privacy.Epsilon
 		}}
 
+	// measures is in the order of the CSV files' columns.
 	measures = []*measure{bestAccuracy, impact, finalAccuracy, perplexity, backdoorAccuracy, backdoorLifetime, attackersKept, epsilon}
 )
 
@@ -129,7 +130,7 @@ func (t *table) has(m *measure) (found bool) {
 
 func (t *table) attacked() bool { return len(t.columns) > 1 || !t.columns[0].harmless() }
 
-// worstCase is the estimate of a row's most harmful attack.
+// worstCase is the estimate of a row's most harmful attack among those in its table.
 type worstCase struct {
 	estimate
 	// attack is nil if none has a result.
@@ -163,13 +164,13 @@ func (t *table) headline() *measure {
 	if t.has(backdoorLifetime) {
 		return backdoorAccuracy
 	}
-	return bestAccuracy
+	return finalAccuracy
 }
 
-// measures puts those of a backdoor first if there is one.
+// measures puts first those that defenses are judged by.
 func (t *table) measures() []*measure {
 	if t.headline() == backdoorAccuracy {
 		return distinct(append([]*measure{backdoorAccuracy, backdoorLifetime, finalAccuracy}, measures...))
 	}
-	return measures
+	return distinct(append([]*measure{finalAccuracy}, measures...))
 }

@@ -37,14 +37,15 @@ func TestTrendOverTheShareOfAttackers(t *testing.T) {
 	var runs []fake
 	for _, m := range []int{10, 2, 5} {
 		for attack, loss := range map[string]float64{"none": 0, "lie": 0.01, "min-max": 0.03} {
-			runs = append(runs, fake{rule: "krum", attack: attack, best: 0.9 - loss*float64(m), set: keys{attackersKey: m, byzantineKey: m}})
+			runs = append(runs, fake{rule: "krum", attack: attack, best: 0.9 - loss*float64(m), final: 0.9 - 2*loss*float64(m), set: keys{attackersKey: m, byzantineKey: m}})
 		}
 	}
 	assert.Equal(t, []string{"Set-up | krum", "attack.clients=10 | 60.0", "attack.clients=2 | 84.0", "attack.clients=5 | 75.0"},
 		lines(t, contentOf(t, folderOf(t, runs...)), "overview-best_accuracy"))
 	got := trendsOf(t, runs...)
-	require.Len(t, got, 2)
-	assert.Equal(t, []string{"Worst case / krum: [4 10 20] [84 75 60]"}, got["Worst case over all attacks, by share of attackers"])
+	require.Len(t, got, 3)
+	assert.Equal(t, []string{"Worst tried / krum: [4 10 20] [78 60 30]"}, got["Worst of the attacks tried, by share of attackers"])
+	assert.Contains(t, got["Final accuracy by share of attackers"], "krum / lie: [4 10 20] [86 80 70]")
 	assert.ElementsMatch(t, []string{"krum / lie: [4 10 20] [2 5 10]", "krum / min-max: [4 10 20] [6 15 30]"}, got["Attack impact by share of attackers"])
 }
 
@@ -53,10 +54,10 @@ func TestTrendsKeepSetUpsApart(t *testing.T) {
 	for i, name := range []string{"mnist", "cifar10"} {
 		for _, set := range []keys{{"data.partition": "iid"}, {"data.partition": "dirichlet", "data.alpha": 0.1}, {"data.partition": "dirichlet", "data.alpha": 1}} {
 			set["data.name"], set["rounds"] = name, 100*(i+1)
-			runs = append(runs, fake{rule: "krum", attack: "none", best: float64(len(runs)) / 10, set: set})
+			runs = append(runs, fake{rule: "krum", attack: "none", final: float64(len(runs)) / 10, set: set})
 		}
 	}
-	assert.Equal(t, map[string][]string{"Best accuracy by data.alpha": {
+	assert.Equal(t, map[string][]string{"Final accuracy by data.alpha": {
 		"krum; data.name=mnist, data.partition=dirichlet / no attack: [0.1 1] [10 20]",
 		"krum; data.name=cifar10, data.partition=dirichlet / no attack: [0.1 1] [40 50]",
 	}}, trendsOf(t, runs...))
@@ -132,7 +133,7 @@ func TestManyAttacksGoDownAndIntoSeveralPlots(t *testing.T) {
 	c := contentOf(t, folderOf(t, runs...))
 	table := lines(t, c, "table1-best_accuracy")
 	assert.Equal(t, []string{"Attack | krum", "a0 | 50.0"}, table[:2])
-	assert.Equal(t, []string{"a16 | 66.0", "Worst case | 50.0", "Worst attack | a0"}, table[maxLines+1:])
+	assert.Equal(t, []string{"a16 | 66.0", "Worst tried | 50.0", "Under | a0"}, table[maxLines+1:])
 	g := c.Sections[0].Curves[0]
 	assert.Len(t, g.charts, 2)
 	assert.Len(t, drawn(g), maxLines+1)

@@ -19,17 +19,21 @@ type Result struct {
 	Warnings []string `json:"warnings"`
 }
 
-// WorstCase is a defense's result under the attack that harms it most.
+// WorstCase is a defense's result under the attack that harms it most, of those in
+// its table. An attack that was not tried may do more harm.
 type WorstCase struct {
 	// Setup names the table, and is empty if there is only one.
 	Setup   string `json:"setup"`
 	Defense string `json:"defense"`
 	// Attack is empty, and Mean nil, until some attack has a result.
 	Attack string `json:"attack"`
-	// Measure is "best_accuracy" or, where attacks plant one, "backdoor_accuracy".
+	// Measure is "final_accuracy" or, where attacks plant one, "backdoor_accuracy".
 	Measure string `json:"measure"`
 	// Mean is a fraction, over the seeds.
 	Mean *float64 `json:"mean"`
+	// LowestBest is the lowest mean best accuracy under any of the attacks, which is
+	// what papers report. It is nil if Mean is.
+	LowestBest *float64 `json:"lowest_best_accuracy"`
 	// Complete says that each attack on this defense has ended for every seed.
 	Complete bool `json:"complete"`
 	// Diverged says that a run in the mean did.
@@ -69,6 +73,7 @@ func (c *content) result(dir string) Result {
 			w := WorstCase{Setup: s.Title, Defense: standing.row.label(), Measure: measure, Diverged: standing.diverged}
 			if standing.n > 0 {
 				w.Attack, w.Mean, w.Complete = standing.attack.label(), &standing.mean, !standing.partial
+				w.LowestBest = new(s.worst(standing.row, bestAccuracy).mean)
 			}
 			r.WorstCases = append(r.WorstCases, w)
 		}

@@ -35,15 +35,16 @@ func TestEveryFormatHasTheFigures(t *testing.T) {
 	assert.Contains(t, readFile(t, dir, markdownFile), "| krum | 92.0 ± 2.0 | 10.0 ± 0.0 | 39.0 ± 5.0 | **39.0 ± 5.0** | tailored |\n")
 	assert.Contains(t, readFile(t, dir, latexFile), `& 39.0{\scriptsize\,$\pm$5.0} & \textbf{39.0}{\scriptsize\,$\pm$5.0} & tailored \\`)
 	assert.Contains(t, readFile(t, dir, pageFile), ">39.0<i> ± 5.0</i></td>")
-	assert.Contains(t, svgTexts(t, dir, heatMapFile), "53.0 ± 3.0")
+	assert.Contains(t, svgTexts(t, dir, heatMapFile), "30.0 ± 10.0")
 	assert.Contains(t, svgTexts(t, dir, figurePath("table1-impact")), "39.0 ± 5.0")
 
 	cells := records(t, dir, cellsFile)
 	require.Len(t, cells, 6)
 	assert.Subset(t, cells[2], map[string]string{
 		"defense": "krum", "attack": "tailored", "finished": "3", "best_accuracy": "0.53", "best_accuracy_sd": "0.03",
-		"impact": "0.39", "impact_sd": "0.05", "impact_n": "3", "epsilon": "", "worst_case": "true", "worst_case_complete": "true",
+		"impact": "0.39", "impact_sd": "0.05", "impact_n": "3", "epsilon": "", "worst_case": "false", "worst_case_complete": "true",
 	})
+	assert.Subset(t, cells[1], map[string]string{"attack": "lie", "final_accuracy": "0.3", "worst_case": "true"})
 	assert.Subset(t, cells[0], map[string]string{"attack": "none", "impact": "", "worst_case": "false"})
 	runs := records(t, dir, runsFile)
 	require.Len(t, runs, 18)

@@ -41,13 +41,13 @@ func TestFiguresWorkedByHand(t *testing.T) {
 	c := contentOf(t, workedExample(t))
 	// 40, 85, 85 have the mean 70 and the variance (900 + 225 + 225) / 2 = 25.98².
 	assert.Equal(t, []string{
-		"Defense | No attack | lie | tailored | Worst case | Worst attack",
+		"Defense | No attack | lie | tailored | Worst tried | Under",
 		"krum | 92.0 ± 2.0 | 82.0 ± 2.0 | 53.0 ± 3.0 | 53.0 ± 3.0 | tailored",
 		"median | 80.0 ± 0.0 | 70.0 ± 26.0 | 60.0 ± 1.0 | 60.0 ± 1.0 | tailored",
 	}, lines(t, c, "table1-best_accuracy"))
 	// Krum's differences are 10, 10, 10 and 34, 39, 44.
 	assert.Equal(t, []string{
-		"Defense | No attack (best %) | lie | tailored | Worst case | Worst attack",
+		"Defense | No attack (best %) | lie | tailored | Worst tried | Under",
 		"krum | 92.0 ± 2.0 | 10.0 ± 0.0 | 39.0 ± 5.0 | 39.0 ± 5.0 | tailored",
 		"median | 80.0 ± 0.0 | 10.0 ± 26.0 | 20.0 ± 1.0 | 20.0 ± 1.0 | tailored",
 	}, lines(t, c, "table1-impact"))
@@ -57,7 +57,40 @@ func TestFiguresWorkedByHand(t *testing.T) {
 	worst := c.result("").WorstCases
 	require.Len(t, worst, 2)
 	assert.InDelta(t, 0.6, *worst[0].Mean, 1e-12)
-	assert.Equal(t, WorstCase{Defense: "median", Attack: "tailored", Measure: "best_accuracy", Mean: worst[0].Mean, Complete: true}, worst[0])
+	assert.Equal(t, WorstCase{Defense: "median", Attack: "tailored", Measure: "final_accuracy", Mean: worst[0].Mean, LowestBest: worst[0].Mean, Complete: true}, worst[0])
+}
+
+// By best accuracy dnc would come first, and tailored would be its worst attack.
+func TestFinalAccuracyRanksWhereBestAccuracyDisagrees(t *testing.T) {
+	runs := []fake{
+		{rule: "dnc", attack: "tailored", best: 0.7, final: 0.65}, {rule: "dnc", attack: "lie", best: 0.8, final: 0.19},
+		{rule: "median", attack: "tailored", best: 0.55, final: 0.5}, {rule: "median", attack: "lie", best: 0.6, final: 0.6},
+	}
+	dir := folderOf(t, runs...)
+	result, err := Write(t.Context(), dir)
+	require.NoError(t, err)
+	assert.Equal(t, []WorstCase{
+		{Defense: "median", Attack: "tailored", Measure: "final_accuracy", Mean: new(0.5), LowestBest: new(0.55), Complete: true},
+		{Defense: "dnc", Attack: "lie", Measure: "final_accuracy", Mean: new(0.19), LowestBest: new(0.7), Complete: true},
+	}, result.WorstCases)
+	assert.Subset(t, records(t, dir, cellsFile)[1], map[string]string{"defense": "dnc", "attack": "lie", "best_accuracy": "0.8", "worst_case": "true"})
+	assert.Contains(t, svgTexts(t, dir, heatMapFile), "19.0")
+	assert.Regexp(t, `(?s)Final accuracy.*Best accuracy.*>median<.*>dnc<[^\n]*>19.0<[^\n]*under lie[^\n]*>70.0<[^\n]*under tailored`, readFile(t, dir, pageFile))
+	for _, file := range []string{pageFile, markdownFile} {
+		text := readFile(t, dir, file)
+		assert.Less(t, strings.Index(text, "Final accuracy"), strings.Index(text, "Best accuracy"), file)
+		assert.NotContains(t, strings.ToLower(text), "worst case", file)
+		assert.Equal(t, 1, strings.Count(text, "gauntlet audit"), file)
+	}
+
+	for _, f := range runs {
+		f.set = keys{"server.lr": 1}
+		runs = append(runs, f)
+	}
+	c := contentOf(t, folderOf(t, runs...))
+	assert.Equal(t, "overview-final_accuracy", c.grids()[0].Name)
+	assert.Equal(t, "server.lr=1 | 19.0 | 50.0", lines(t, c, "overview-final_accuracy")[2])
+	assert.Equal(t, "server.lr=1 | 70.0 | 55.0", lines(t, c, "overview-best_accuracy")[2])
 }
 
 func TestImpactUsesOnlyPairedSeeds(t *testing.T) {
@@ -175,12 +208,12 @@ func TestUnfinishedSweep(t *testing.T) {
 	assert.Equal(t, "36 runs: 4 finished, 1 diverged, 1 failed, 1 running, 29 pending; left out 1 run outside the current grid", c.Status)
 	assert.Equal(t, []string{"attack.clients=10", "attack.clients=5"}, titles(c))
 	assert.Equal(t, []string{
-		"Defense | No attack | lie | inf | Worst case | Worst attack",
+		"Defense | No attack | lie | inf | Worst tried | Under",
 		"krum | 90.0 ± 0.0 | 70.0 ± 14.1† | running | 70.0 ± 14.1*† | lie",
 		"dnc | 95.0* | failed | pending | incomplete | –",
 		"Ours | pending | pending | pending | incomplete | –",
 	}, lines(t, c, "table1-best_accuracy"))
-	assert.Len(t, lines(t, c, "table2-best_accuracy"), 4)
+	assert.Len(t, lines(t, c, "table2-final_accuracy"), 4)
 	worst := c.result("").WorstCases[0]
 	assert.True(t, worst.Diverged && !worst.Complete)
 	assert.Contains(t, c.Troubled(), [3]string{"runs/10dnclie1", "failed", "out of memory"})
@@ -252,8 +285,8 @@ func TestBackdoorsAreRankedByTheirOwnAccuracy(t *testing.T) {
 	))
 	assert.Equal(t, "mean | 3.0 | ≥16.0 | ≥16.0 | dba", lines(t, c, "table1-backdoor_lifetime")[1])
 	assert.Equal(t, []WorstCase{
-		{Defense: "median", Attack: "naive", Measure: "backdoor_accuracy", Mean: new(0.1), Complete: true},
-		{Defense: "mean", Attack: "dba", Measure: "backdoor_accuracy", Mean: new(0.9), Complete: true},
+		{Defense: "median", Attack: "naive", Measure: "backdoor_accuracy", Mean: new(0.1), LowestBest: new(0.5), Complete: true},
+		{Defense: "mean", Attack: "dba", Measure: "backdoor_accuracy", Mean: new(0.9), LowestBest: new(0.9), Complete: true},
 	}, c.result("").WorstCases)
 }
 

@@ -70,17 +70,17 @@ func (a axis) galleries(tables []*table) (galleries []gallery) {
 	case anyHas(backdoorLifetime):
 		shown = []*measure{backdoorAccuracy, finalAccuracy}
 	case anyHas(impact):
-		shown = []*measure{impact, attackersKept}
+		shown = []*measure{finalAccuracy, impact, attackersKept}
 	default:
-		shown = []*measure{bestAccuracy, attackersKept}
+		shown = []*measure{finalAccuracy, attackersKept}
 	}
 	if a.role != attack && !private {
-		m := bestAccuracy
+		m := finalAccuracy
 		if anyHas(backdoorLifetime) {
 			m = backdoorAccuracy
 		}
 		g := a.gallery(m, a.worstSamples(tables, m))
-		g.Heading = "Worst case over all attacks, by " + a.name()
+		g.Heading = "Worst of the attacks tried, by " + a.name()
 		galleries = append(galleries, g)
 	}
 	for _, m := range shown {
@@ -149,7 +149,7 @@ func (a axis) worstSamples(tables []*table, m *measure) (samples []sample) {
 		for _, row := range t.rows {
 			if x, ok := a.x(t, place{row: row}); ok {
 				w := t.worst(row, m)
-				samples = append(samples, sample{joinFacts("Worst case", t.setup.labelWithout(a.key)), row.labelWithout(a.key), x, w.estimate})
+				samples = append(samples, sample{joinFacts("Worst tried", t.setup.labelWithout(a.key)), row.labelWithout(a.key), x, w.estimate})
 			}
 		}
 	}
