@@ -147,6 +147,25 @@ func TestStoredRunsGoOn(t *testing.T) {
 	})
 }
 
+func TestAStoredRadiusIsNeverReplacedByTheDefault(t *testing.T) {
+	s := openSample(t, "testdata/formats/v1/centered-clipping-100")
+	edit(t, s.options.Dir, folder.Summary, damages["missing"])
+	resolved, err := s.config.Resolve(Options{})
+	require.NoError(t, err)
+	assert.EqualValues(t, 100, resolved.Defense.Params["tau"])
+
+	s.config.Defense.Params = nil
+	_, err = Run(t.Context(), testdevice.Open(t), s.config, s.options)
+	require.ErrorContains(t, err, "tau:100")
+
+	// The configuration of a rule that wraps this one need not have its tau.
+	edit(t, s.options.Dir, folder.Config, func(b []byte) []byte { return bytes.Replace(b, []byte("    tau: 100\n"), nil, 1) })
+	_, err = Run(t.Context(), testdevice.Open(t), s.config, s.options)
+	require.ErrorContains(t, err, "saved with a fixed tau")
+	assert.True(t, fault.IsInput(err))
+	assert.Equal(t, contents(t, s.original, folder.Checkpoint), contents(t, s.options.Dir, folder.Checkpoint))
+}
+
 func TestARunRecordsWhereElseItRan(t *testing.T) {
 	o := Options{Dir: t.TempDir(), Resume: true}
 	edit(t, interrupted(t, o, 2), folder.Checkpoint, replaceInCheckpoint(`\"hardware\":\"c`, `\"hardware\":\"x`))

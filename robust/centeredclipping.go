@@ -14,16 +14,22 @@ func centeredClippingEntry() catalog.Entry[Rule] {
 	return catalog.Entry[Rule]{
 		Name: "centered-clipping", Summary: "the last aggregate, plus the mean of the differences from it clipped to length tau",
 		Params: []catalog.Param{
-			atLeastParam("tau", "the longest difference", 100.0, 0),
+			atLeastParam("tau", "the longest difference; auto is the median of their lengths", nil, 0),
 			{Name: "iterations", Summary: "the number of steps in a round", Default: 1, Min: 1, Max: 100},
 		},
 		New: func(v catalog.Values) (Rule, error) {
-			return &centeredClipping{tau: v.Float("tau"), iterations: v.Int("iterations")}, nil
+			c := &centeredClipping{auto: !v.Has("tau"), iterations: v.Int("iterations")}
+			if !c.auto {
+				c.tau = v.Float("tau")
+			}
+			return c, nil
 		},
 	}
 }
 
 type centeredClipping struct {
+	// auto takes the median distance from the center in place of tau, in each step.
+	auto       bool
 	tau        float64
 	iterations int
 	// center is the last aggregate, and nil for 0. It is on the host so that it
@@ -48,9 +54,13 @@ func (c *centeredClipping) Aggregate(ctx context.Context, u *Updates, r Round) (
 		if err != nil {
 			return Result{}, err
 		}
+		tau := c.tau
+		if c.auto {
+			tau = medianLength(rows.Squares)
+		}
 		weights, rest := make([]float64, m.Len()), 0.0
 		for i, square := range rows.Squares {
-			factor := clipFactor(square, c.tau)
+			factor := clipFactor(square, tau)
 			weights[i], rest = factor/float64(m.Len()), rest+(1-factor)/float64(m.Len())
 		}
 		if sum := m.WeightedSum(weights); v == nil || rest == 0 {
@@ -77,15 +87,26 @@ func (c *centeredClipping) Aggregate(ctx context.Context, u *Updates, r Round) (
 
 func (*centeredClipping) mindsTrials() {}
 
-// centerHeader precedes the center's little-endian values.
-const centerHeader = "centered-clipping 1\n"
+// A header precedes the center's little-endian values. It tells the two kinds of
+// radius apart, so that a training cannot change from one to the other unnoticed.
+const fixedHeader, autoHeader = "centered-clipping 1\n", "centered-clipping auto 1\n"
+
+func (c *centeredClipping) header() []byte {
+	if c.auto {
+		return []byte(autoHeader)
+	}
+	return []byte(fixedHeader)
+}
 
 func (c *centeredClipping) Save() ([]byte, error) {
-	return binary.Append([]byte(centerHeader), binary.LittleEndian, c.center)
+	return binary.Append(c.header(), binary.LittleEndian, c.center)
 }
 
 func (c *centeredClipping) Restore(state []byte) error {
-	values, ok := bytes.CutPrefix(state, []byte(centerHeader))
+	if c.auto && bytes.HasPrefix(state, []byte(fixedHeader)) {
+		return fault.Inputf("centered-clipping was saved with a fixed tau, so it cannot go on with tau=auto; give that tau, as in centered-clipping:tau=100")
+	}
+	values, ok := bytes.CutPrefix(state, c.header())
 	if !ok || len(values)%4 != 0 {
 		return badState("centered-clipping")
 	}

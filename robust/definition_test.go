@@ -227,6 +227,18 @@ func TestCenteredClippingRemembers(t *testing.T) {
 	}
 }
 
+func TestCenteredClippingFindsItsRadiusAtAnyScale(t *testing.T) {
+	d := testdevice.Open(t)
+	for _, scale := range []float64{1, 1e-6, 1e6} {
+		rule := fixture.Rule(t, "centered-clipping")
+		x := rows{{1, 0}, {2, 0}, {100, 0}, {4, 0}}.Map(func(_, _ int, v float64) float64 { return scale * v })
+		// The distances from 0 have the median 3, and those from 2.25 have 1.5.
+		for _, want := range []float64{(1 + 2 + 3 + 3) / 4.0, 2.25 + (-1.25-0.25+1.5+1.5)/4} {
+			assert.InEpsilon(t, scale*want, apply(t, rule, x.Load(t, d), 0).values[0], 1e-5, scale)
+		}
+	}
+}
+
 func TestBucketingAveragesGroups(t *testing.T) {
 	u := fixture.Scalars(1, 2, 4, 8, 16, 32, 64).Load(t, testdevice.Open(t))
 	pre, err := robust.NewPre("bucketing", map[string]any{"s": 3})

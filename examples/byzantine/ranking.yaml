@@ -12,7 +12,7 @@ grid:
     - {rule: fang}
     - {rule: dnc}
     - {label: nnm+trimmed-mean, rule: trimmed-mean, pre: [nnm]}
-    # The default radius, 100, is far above the length of any honest update here.
+    # A fixed radius, as published.
     - {label: centered-clipping, rule: centered-clipping, params: {tau: 1}}
     - {rule: caf}
   attack.name: [none, fang, tailored, lie, min-max, min-sum, optimal-lie, optimal-ipm]

@@ -16,6 +16,7 @@ import (
 	"github.com/gauntlet/gauntlet/experiment"
 	"github.com/gauntlet/gauntlet/fl"
 	"github.com/gauntlet/gauntlet/internal/backdoors"
+	"github.com/gauntlet/gauntlet/internal/spec"
 	"github.com/gauntlet/gauntlet/robust"
 	"github.com/gauntlet/gauntlet/robust/attack"
 	"github.com/gauntlet/gauntlet/robust/catalog"
@@ -24,14 +25,25 @@ import (
 // identity is all that a run's result depends on, apart from the device and the
 // code. Names are stored, so its digest must never change: a key that is added
 // to the configuration must resolve to zero at its default, and a built-in
-// parameter must keep its default.
+// parameter whose default changes must go into [firstDefaults].
 type identity struct {
 	// Config is resolved. It has checksums in place of paths, and none of the
-	// built-in parameters that are at their defaults.
+	// built-in parameters that are at their first defaults.
 	Config any `yaml:"config"`
 	// Own lists what the program registered itself, which differs from anything
 	// built in of the same name.
 	Own []string `yaml:"own"`
+}
+
+// firstDefaults holds the value that a name leaves out, where that is not the
+// parameter's default. Its keys are the kind, the entry and the parameter.
+var firstDefaults = map[[3]string]any{{"rule", "centered-clipping", "tau"}: 100.0}
+
+func firstDefault(kind, name string, p catalog.Param) any {
+	if first, changed := firstDefaults[[3]string{kind, name, p.Name}]; changed {
+		return first
+	}
+	return p.Default
 }
 
 // unsafeInName matches what a file system or a shell might take amiss.
@@ -73,29 +85,56 @@ func (n namer) identify(c experiment.Config, dataSum, weightsSum string) (id ide
 	return id
 }
 
-// chosen drops the parameters that are at their built-in defaults. A program's own
+func find[T any](c *catalog.Catalog[T], name string) (found catalog.Entry[T]) {
+	for _, e := range c.Entries() {
+		if e.Name == name {
+			found = e
+		}
+	}
+	return found
+}
+
+// chosen drops the parameters that are at their first defaults. A program's own
 // entry keeps them all, since its author may change a default.
 func chosen[T any](id *identity, kind string, builtIn, offered *catalog.Catalog[T], name string, params map[string]any) map[string]any {
-	find := func(c *catalog.Catalog[T]) (found catalog.Entry[T]) {
-		for _, e := range c.Entries() {
-			if e.Name == name {
-				found = e
-			}
-		}
-		return found
-	}
-	original, entry := find(builtIn), find(offered)
+	original, entry := find(builtIn, name), find(offered, name)
 	if entry.Name != original.Name || entry.Summary != original.Summary {
 		id.Own = append(id.Own, kind+" "+name)
 		return params
 	}
 	params = maps.Clone(params)
 	for _, p := range original.Params {
-		if params[p.Name] == p.Default {
+		switch value := params[p.Name]; value {
+		case firstDefault(kind, name, p):
 			delete(params, p.Name)
+		case nil:
+			params[p.Name] = "auto"
+		default:
+			if text, ok := value.(string); ok {
+				params[p.Name] = spellOut(kind, builtIn, text)
+			}
 		}
 	}
 	return params
+}
+
+// spellOut takes a parameter that may name another entry, as the base of fang does.
+// Resolving leaves such text alone, so this adds the defaults that are not the first.
+func spellOut[T any](kind string, builtIn *catalog.Catalog[T], text string) string {
+	name, given, err := spec.Parse(text)
+	if err != nil {
+		return text
+	}
+	for _, p := range find(builtIn, name).Params {
+		if given[p.Name] == nil && firstDefault(kind, name, p) != p.Default {
+			separator := ":"
+			if strings.Contains(text, ":") {
+				separator = ","
+			}
+			text += separator + p.String()
+		}
+	}
+	return text
 }
 
 // digest hashes the identity's keys that are not zero, in sorted order.

@@ -55,20 +55,43 @@ func TestNamesNeverChange(t *testing.T) {
 func defaultsOf[T any](all map[string]any, kind string, c *catalog.Catalog[T]) {
 	for _, e := range c.Entries() {
 		for _, p := range e.Params {
-			all[kind+" "+e.Name+" "+p.Name] = strings.TrimPrefix(fmt.Sprint(p.Default), "<nil>")
+			all[kind+" "+e.Name+" "+p.Name] = strings.TrimPrefix(fmt.Sprint(firstDefault(kind, e.Name, p)), "<nil>")
 		}
 	}
 }
 
 // A name leaves out a parameter at its default, so a new default would give an old
-// name to another result.
-func TestDefaultsNeverChange(t *testing.T) {
+// name to another result. Put the old one into firstDefaults.
+func TestFirstDefaultsNeverChange(t *testing.T) {
 	now := map[string]any{}
 	defaultsOf(now, "rule", robust.Rules())
 	defaultsOf(now, "pre", robust.Pres())
 	defaultsOf(now, "attack", attack.Attacks())
 	defaultsOf(now, "attack", backdoors.Attackers())
 	assert.Subset(t, now, stored[map[string]any](t, "defaults.json"))
+}
+
+// The stored names are those of sweeps in which a tau that was left out meant 100.
+func TestAChangedDefaultTakesNoStoredName(t *testing.T) {
+	const direct, wrapped = "defense.rule=centered-clipping", "defense.rule=fang defense.params.base="
+	b := New(Options{})
+	for set, want := range map[string]string{
+		direct + " defense.params.tau=100":                             "centered-clipping-none-c67e1819e9ff9585",
+		direct + " defense.params.tau=100 defense.params.iterations=2": "centered-clipping-none-b96da2bee613f301",
+		direct + " defense.params.tau=1":                               "centered-clipping-none-ab03581ab3de7d1c",
+		wrapped + "centered-clipping:tau=100":                          "fang-none-c7c1d04481ef7e96",
+		wrapped + "krum":                                               "fang-none-021ec88d2f870619",
+	} {
+		assert.Equal(t, want, name(t, b, set), set)
+	}
+	for _, c := range []struct{ set, auto, taken string }{
+		{direct, " defense.params.tau=auto", "centered-clipping-none-c67e1819e9ff9585"},
+		{wrapped + "centered-clipping", ":tau=auto", "fang-none-4942fcce3c41e59c"},
+		{wrapped + "centered-clipping:iterations=2", ",tau=auto", "fang-none-009eb5e4e425d505"},
+	} {
+		assert.NotEqual(t, c.taken, name(t, b, c.set), c.set)
+		assert.Equal(t, name(t, b, c.set+c.auto), name(t, b, c.set), c.set)
+	}
 }
 
 func TestNamesDifferExactlyWhenResultsMay(t *testing.T) {
