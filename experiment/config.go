@@ -19,6 +19,7 @@ const (
 	// formatVersion is that of the configuration and of the run's text files.
 	formatVersion = 1
 	maxRounds     = 1_000_000
+	attackersKey  = "attack.clients"
 )
 
 // Config describes one run. Start from the one that [Load] returns.
@@ -39,6 +40,8 @@ type Config struct {
 	Backdoor backdoor.Settings `yaml:"backdoor,omitempty"`
 
 	origins strict.Origins
+	// presetAttackers is the preset's attack.clients, or 0 if a layer set that key.
+	presetAttackers int
 }
 
 // Data names a data set and says how it is dealt to the clients.
@@ -134,6 +137,9 @@ func load(s Source, layers []strict.Layer) (Config, error) {
 	if _, named := d.origins["model.name"]; !named && len(d.Model.Layers) > 0 {
 		d.Model.Name = layersModel
 	}
+	if _, set := d.origins[attackersKey]; !set {
+		d.presetAttackers = d.Attack.Clients
+	}
 	return d.Config, d.origins.Locate(d.refuseZeros())
 }
 
@@ -204,6 +210,9 @@ func (c Config) resolve(o Options) (Config, error) {
 	if c.Model, err = c.Model.resolve(o.Models); err != nil {
 		return c, err
 	}
+	if err := c.refuseUnchosenAttackers(o.Registry); err != nil {
+		return c, err
+	}
 	s, err := c.settings().Resolve(o.Registry, nil)
 	c.Data.Partition, c.Clients, c.Server, c.Defense, c.Attack = s.Partition, s.Clients, s.Server, s.Defense, s.Attack
 	if c.Backdoor, c.Precision = s.Backdoor, s.Precision; c.Precision == "float32" {
@@ -212,4 +221,27 @@ func (c Config) resolve(o Options) (Config, error) {
 	return c, err
 }
 
-func (c Config) yaml() ([]byte, error) { return yaml.Dump(c, yaml.WithIndent(2)) }
+// refuseUnchosenAttackers refuses the preset's number of attackers where it is half
+// of the clients or more, and either attacks or sets the defense's f.
+func (c Config) refuseUnchosenAttackers(r fl.Registry) error {
+	attackers, count := c.Attack.Clients, c.Clients.Count
+	if attackers != c.presetAttackers || count < 1 || 2*attackers < count {
+		return nil
+	}
+	const problem = "is the preset's %d, which is half or more of the %d clients"
+	if c.Attack.Name != "" && c.Attack.Name != "none" {
+		return setting.Errorf(attackersKey, problem+"; set it to the number that should attack", attackers, count)
+	}
+	s := c.settings()
+	if _, err := s.Resolve(r, nil); err == nil && s.Defense.Byzantine == (fl.Byzantine{}) {
+		// A defense that uses f cannot assume that every client is bad.
+		s.Defense.Byzantine = fl.Assume(count)
+		if _, err := s.Resolve(r, nil); err != nil {
+			return setting.Errorf(attackersKey, problem+", and the defense takes its f from it; set it or defense.byzantine", attackers, count)
+		}
+	}
+	return nil
+}
+
+// YAML returns the text of a file that [Load] reads back.
+func (c Config) YAML() ([]byte, error) { return yaml.Dump(c, yaml.WithIndent(2)) }

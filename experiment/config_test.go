@@ -32,7 +32,7 @@ func resolvedText(t *testing.T, s Source) string {
 	t.Helper()
 	c, err := resolve(s)
 	require.NoError(t, err)
-	text, err := c.yaml()
+	text, err := c.YAML()
 	require.NoError(t, err)
 	return string(text)
 }
@@ -115,6 +115,53 @@ func TestMistakesNameTheirLineAndTheNearestName(t *testing.T) {
 		assert.True(t, fault.IsInput(err), want)
 		assert.NotContains(t, err.Error(), "\n")
 	}
+}
+
+func TestThePresetsAttackersMustBeAMinority(t *testing.T) {
+	// The preset has 5 attackers.
+	for set, refused := range map[string]bool{
+		"clients.count=10 attack.name=lie":                               true,
+		"clients.count=4 attack.name=lie":                                true,
+		"clients.count=10 attack.name=lie defense.rule=krum":             true,
+		"clients.count=10 attack.name=lie defense.byzantine=1":           true,
+		"clients.count=10 attack={name:\tlie}":                           true,
+		"clients.count=11 attack.name=lie":                               false,
+		"clients.per_round=6 attack.name=lie":                            false,
+		"clients.count=10 attack.name=lie attack.clients=5":              false,
+		"clients.count=10 attack={name:\tlie,clients:\t5}":               false,
+		"clients.count=10":                                               false,
+		"clients.count=3 defense.rule=median":                            false,
+		"clients.count=10 defense.rule=dnc":                              true,
+		"clients.count=10 defense.pre=nnm":                               true,
+		"clients.count=10 clients.per_round=8 defense.rule=trimmed-mean": true,
+		"clients.count=10 defense.rule=dnc defense.byzantine=2":          false,
+		"clients.count=10 defense.rule=dnc defense.byzantine=actual":     false,
+	} {
+		c, err := resolve(Source{Preset: "demo", Set: strings.Split(set, " ")})
+		if refused {
+			require.ErrorContains(t, err, "attack.clients: is the preset's 5", set)
+			assert.True(t, fault.IsInput(err), set)
+			continue
+		}
+		require.NoError(t, err, set)
+		_, err = c.Resolve(Options{})
+		assert.NoError(t, err, set)
+	}
+}
+
+func TestAProgramOrAStoredFileSetsTheAttackers(t *testing.T) {
+	c, err := resolve(Source{Preset: "demo", Set: []string{"clients.count=8"}})
+	require.NoError(t, err)
+	c.Attack.Name = "lie"
+	_, err = c.Resolve(Options{})
+	require.ErrorContains(t, err, "attack.clients: is the preset's 5")
+	c.Attack.Clients = 4
+	_, err = c.Resolve(Options{})
+	require.NoError(t, err)
+
+	// A stored file is read over the default preset, which has 20 attackers.
+	stored := resolvedText(t, Source{Set: strings.Fields("clients.count=30 attack.name=lie attack.clients=20")})
+	assert.Equal(t, stored, resolvedText(t, Source{File: file(t, stored)}))
 }
 
 func TestSourcesThatCannotBeRead(t *testing.T) {

@@ -125,6 +125,18 @@ func TestAPlanWritesNothing(t *testing.T) {
 	assert.NoDirExists(t, "out")
 }
 
+func TestEachCellNeedsItsOwnAttackersOnceThePresetsAreHalf(t *testing.T) {
+	t.Chdir(t.TempDir())
+	const head = "preset: demo\nrounds: 1\nmodel: {hidden: []}\nattack: {name: lie}\ngrid: "
+	r := command(t.Context(), program(nil), write(t, "f.yaml", head+"{size: [{clients.count: 8, attack.clients: 5}, {clients.count: 9}]}"), "--out", "out")
+	assert.Equal(t, 2, r.status)
+	assert.Contains(t, r.stderr, "attack.clients: is the preset's 5, which is half or more of the 9 clients")
+	assert.NoDirExists(t, "out")
+
+	done := table(t, program(nil), 0, write(t, "f.yaml", head+"{clients.count: [8, 9], attack.clients: [5]}"), "--out", "out")
+	assert.Equal(t, 2, done.Runs[sweep.Done])
+}
+
 func TestBadInputIsRefusedBeforeAnythingIsWritten(t *testing.T) {
 	t.Chdir(t.TempDir())
 	t.Setenv("PATH", "")
