@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/dustin/go-humanize/english"
 	"github.com/spf13/cobra"
 
 	"github.com/gauntlet/gauntlet/experiment"
@@ -24,13 +23,15 @@ func auditCommand(a *app) *cobra.Command {
 		rule                 string
 		params, pre, against []string
 		seeds                []uint
+		budget               int
 	)
 	cmd := &cobra.Command{
 		Use:   "audit [FILE.yaml] --rule NAME",
-		Short: "Find a defense's worst case over all attacks",
-		Long: "Train with one defense under every attack that applies, and show its worst case beside that of\n" +
-			"the best built-in defense. Without a file it uses the preset \"demo\", and without --out it writes no files.",
-		Example: "  gauntlet audit --rule krum\n  gauntlet audit experiment.yaml --rule median --pre nnm --seeds 1,2,3 --out audit",
+		Short: "Search for the attack that does a defense the most harm",
+		Long: "Search for the attack that leaves one defense the lowest accuracy, confirm it on other seeds, and\n" +
+			"compare with strong built-in defenses. Without a file it uses the preset \"demo\". Without --out it\n" +
+			"writes no files, and with --out the same command resumes it.",
+		Example: "  gauntlet audit --rule krum\n  gauntlet audit experiment.yaml --rule median --pre nnm --budget 1000 --out audit",
 		Args:    cobra.MaximumNArgs(1),
 	}
 	options := a.sweepFlags(cmd, &source)
@@ -40,7 +41,7 @@ func auditCommand(a *app) *cobra.Command {
 		} else {
 			source.Preset = cmp.Or(source.Preset, "demo")
 		}
-		o := audit.Options{Options: options(), Against: against}
+		o := audit.Options{Options: options(), Against: against, Budget: budget}
 		for _, seed := range seeds {
 			o.Seeds = append(o.Seeds, uint64(seed))
 		}
@@ -56,6 +57,7 @@ func auditCommand(a *app) *cobra.Command {
 		if err != nil {
 			return err
 		}
+		loaded := config
 		if config.Defense, err = auditedDefense(config.Defense, rule, params, pre); err != nil {
 			return err
 		}
@@ -63,15 +65,17 @@ func auditCommand(a *app) *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return cmp.Or(a.print(report, auditText(report, config)), auditFailure(report.Defense))
+		replay := replayCommand(cmd.Root().Name(), source, report.Seeds[0], report.Defense.Worst.Set(loaded))
+		return cmp.Or(a.print(report, auditText(report, config, replay)), auditFailure(report.Defense))
 	}
 	f := cmd.Flags()
 	f.StringVar(&source.Preset, "preset", "", "built-in configuration to start from (default: demo, or with a file ndss-mnist)")
 	f.StringVar(&rule, "rule", "", "the rule to audit")
 	f.StringArrayVar(&params, "param", nil, "a parameter of the rule, as K=V (repeatable)")
 	f.StringArrayVar(&pre, "pre", nil, "a pre-aggregator, as NAME or NAME:K=V (repeatable)")
-	f.UintSliceVar(&seeds, "seeds", nil, "seeds to average over, as 1,2,3")
-	f.StringSliceVar(&against, "against", nil, "defenses to compare with, as dnc,nnm+median, or none (default: all built-in rules but smea)")
+	f.UintSliceVar(&seeds, "seeds", nil, "the seeds that confirm what the search finds, as 1,2,3 (default: three, from --seed on)")
+	f.IntVar(&budget, "budget", 0, "how many whole trainings the search of one defense may spend (default: by the size of a round)")
+	f.StringSliceVar(&against, "against", nil, "defenses to compare with, as dnc,nnm+median, or all, or none (default: a few strong ones)")
 	_ = cmd.MarkFlagRequired("rule")
 	cmd.MarkFlagsMutuallyExclusive("seed", "seeds")
 	return cmd
@@ -107,54 +111,4 @@ func auditFailure(d audit.Defense) error {
 		}
 	}
 	return nil
-}
-
-func auditText(r audit.Report, c experiment.Config) string {
-	defenses := []audit.Defense{r.Defense}
-	if r.Best != nil {
-		defenses = append(defenses, *r.Best)
-	}
-	rows := make([][]string, 2+len(r.Defense.Attacks))
-	rows[0] = []string{"attack"}
-	for _, d := range defenses {
-		if rows[0] = append(rows[0], d.Name, "at best"); d.Baseline.BackdoorAccuracy != nil {
-			rows[0] = append(rows[0], "backdoor")
-		}
-		for i, s := range append([]audit.Score{d.Baseline}, d.Attacks...) {
-			row := &rows[i+1]
-			if len(*row) == 0 {
-				*row = []string{s.Attack}
-			}
-			if *row = append(*row, scoreText(s), percentText(s.BestAccuracy)); d.Baseline.BackdoorAccuracy != nil {
-				*row = append(*row, percentText(*cmp.Or(s.BackdoorAccuracy, new(0.0))))
-			}
-		}
-	}
-	text := accuracyHeading(c) + alignColumns(rows, 1, len("diverged")) + "\n"
-	text += worstText("Worst case of "+r.Defense.Name, r.Defense)
-	if r.Best != nil {
-		text += worstText(fmt.Sprintf("Worst case of %s, the best of %s", r.Best.Name, english.Plural(r.Compared, "other defense", "")), *r.Best)
-	}
-	return text
-}
-
-func scoreText(s audit.Score) string {
-	switch {
-	case s.Error != "":
-		return "failed"
-	case s.Diverged:
-		return "diverged"
-	}
-	return percentText(s.FinalAccuracy)
-}
-
-func worstText(title string, d audit.Defense) string {
-	text := fmt.Sprintf("%s: %s%% under %s, from %s%% with no attack\n",
-		title, percentText(d.Worst.FinalAccuracy), d.Worst.Attack, percentText(d.Baseline.FinalAccuracy))
-	if d.Baseline.BackdoorAccuracy != nil {
-		planted := func(s audit.Score) float64 { return *cmp.Or(s.BackdoorAccuracy, new(0.0)) }
-		most := slices.MaxFunc(d.Attacks, func(a, b audit.Score) int { return cmp.Compare(planted(a), planted(b)) })
-		text += fmt.Sprintf("  its highest backdoor accuracy is %s%%, under %s\n", percentText(planted(most)), most.Attack)
-	}
-	return text
 }

@@ -73,7 +73,7 @@ func createStore(c Config, o Options) (*store, error) {
 	if o.Dir == "" && o.Parent == "" {
 		return nil, nil
 	}
-	text, err := c.yaml()
+	text, err := c.YAML()
 	if err != nil {
 		return nil, err
 	}

@@ -19,14 +19,19 @@ type guard struct {
 	noise    noise
 }
 
-func newGuard(p plan) (g guard, err error) {
-	if s := p.settings; p.crafts() && p.mostAttackers() > 0 {
-		if s.Defense.Privacy.accounted() {
-			return g, s.Defense.Privacy.void("a crafted update depends on other clients, so one client could move several")
-		} else if s.Clients.poisson() {
-			return g, setting.Errorf("clients.sampling", "the attack %s needs a fixed number of clients a round", s.Attack.Name)
-		}
+// checkCrafting refuses the settings in which attackers cannot make up updates.
+func (p plan) checkCrafting() error {
+	switch s := p.settings; {
+	case !p.crafts() || p.mostAttackers() == 0:
+	case s.Defense.Privacy.accounted():
+		return s.Defense.Privacy.void("a crafted update depends on other clients, so one client could move several")
+	case s.Clients.poisson():
+		return setting.Errorf("clients.sampling", "the attack %s needs a fixed number of clients a round", s.Attack.Name)
 	}
+	return nil
+}
+
+func newGuard(p plan) (g guard, err error) {
 	g.detector.Detector = p.settings.Defense.Detector
 	g.noise, err = newNoise(p)
 	return g, err

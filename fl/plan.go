@@ -50,6 +50,9 @@ func newPlan(b backend.Backend, o Options) (p plan, err error) {
 	if err := p.buildSides(); err != nil {
 		return p, err
 	}
+	if err := p.checkCrafting(); err != nil {
+		return p, err
+	}
 	if info := b.Info(); p.bytes(info) > float64(info.Available) {
 		return p, fault.Inputf("%w; use fewer clients a round or a smaller model", backend.OutOfMemory(info, p.bytes(info)))
 	}

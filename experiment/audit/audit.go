@@ -1,11 +1,10 @@
-// Package audit finds a defense's worst case over all attacks, and the built-in
-// defense whose worst case is best. docs/sweeps.md describes it.
+// Package audit searches for the attack that does a defense the most harm, and
+// compares the defense with strong built-in ones. docs/audit.md describes it.
 package audit
 
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 
@@ -13,177 +12,208 @@ import (
 	"github.com/gauntlet/gauntlet/experiment/internal/batch"
 	"github.com/gauntlet/gauntlet/experiment/internal/manifest"
 	"github.com/gauntlet/gauntlet/experiment/sweep"
+	"github.com/gauntlet/gauntlet/fl"
 	"github.com/gauntlet/gauntlet/internal/setting"
+	"github.com/gauntlet/gauntlet/robust"
+	"github.com/gauntlet/gauntlet/robust/attack"
+)
+
+// Suite is the version of the search. It goes up with every change to the attacks
+// that an audit tries, or to how it chooses among them.
+const Suite = 1
+
+const (
+	defaultSeeds = 3
+	maxBudget    = 1_000_000
 )
 
 // Options is what an audit needs besides the configuration.
 type Options struct {
 	sweep.Options
-	// Seeds are averaged over. The default is the configuration's one.
+	// Seeds confirm what the search finds. The default is three, from the
+	// configuration's on. The search itself uses others.
 	Seeds []uint64
 	// Against lists the defenses to compare with, each as RULE or PRE+RULE, with any
-	// parameters as in "clip:norm=3+krum". If nil, it is every built-in rule that
-	// can run except smea, and nnm+trimmed-mean.
+	// parameters as in "clip:norm=3+krum". If nil, it is a few strong ones. "all"
+	// stands for every built-in rule that can run, except smea.
 	Against []string
+	// Budget is what the search of one defense may spend, in whole trainings. At 0
+	// it follows from the size of a round.
+	Budget int
 }
 
 // Report is the result of an audit.
 type Report struct {
+	Suite  int      `json:"suite"`
+	Seeds  []uint64 `json:"seeds"`
+	Budget int      `json:"budget"`
+
 	Defense Defense `json:"defense"`
+	// Honest is what the plain mean of the honest clients alone reaches, which is
+	// as if the server knew who attacks. It is nil where that cannot be run.
+	Honest *Score `json:"honest_mean"`
 	// Best is the other defense with the highest worst case, or nil if there is none.
 	Best *Defense `json:"best_built_in"`
 	// Compared counts the other defenses.
 	Compared int `json:"compared"`
+	// LeftOut names the attacks that the configuration rules out.
+	LeftOut []string `json:"left_out,omitempty"`
 }
 
-// Defense is how one defense did under every attack.
+// Defense is how one defense did.
 type Defense struct {
 	Name string `json:"name"`
 	// Baseline is without an attack.
 	Baseline Score `json:"baseline"`
-	// Worst is the first of the attacks with the lowest final accuracy.
-	Worst   Score   `json:"worst"`
+	// Worst is the first of Attacks. A stronger attack may exist, so it is an upper
+	// bound on the accuracy that the defense keeps.
+	Worst Score `json:"worst"`
+	// Blind is the worst of the attacks that never run the rule, if there are any.
+	Blind *Score `json:"worst_blind"`
+	// Attacks were confirmed, and are in the order of their final accuracy.
 	Attacks []Score `json:"attacks"`
+	// Screened has the other named attacks, as they did on the search's seeds.
+	Screened []Score `json:"screened"`
+	// Tried counts all attacks that were trained.
+	Tried int `json:"tried"`
 }
 
 // Score holds means over the seeds. A run that fails counts as 0.
 type Score struct {
-	Attack        string  `json:"attack"`
+	// Attack is a short label, and Description says what it does.
+	Attack      string `json:"attack"`
+	Description string `json:"description,omitempty"`
+	// Rounds is the length of each run.
+	Rounds        int     `json:"rounds"`
 	BestAccuracy  float64 `json:"best_accuracy"`
 	FinalAccuracy float64 `json:"final_accuracy"`
+	// Spread is the standard deviation of the final accuracy, and 0 for one seed.
+	Spread float64 `json:"spread"`
 	// BackdoorAccuracy is nil without a backdoor.
 	BackdoorAccuracy *float64 `json:"backdoor_accuracy,omitempty"`
 	// Diverged and Error tell of any one seed.
 	Diverged bool   `json:"diverged"`
 	Error    string `json:"error,omitempty"`
-	// Runs names each seed's folder.
+	// Runs names each seed's folder. The search's runs have none.
 	Runs []string `json:"runs"`
+	// Config is the text of a file that replays the first seed's run.
+	Config string `json:"config,omitempty"`
+
+	defense fl.Defense
+	attack  fl.Attack
 }
 
 type audit struct {
-	batch *batch.Batch
-	base  experiment.Config
-	seeds []uint64
-	// attacks starts with none.
-	attacks []variant
+	batch   *batch.Batch
+	options experiment.Options
+	base    experiment.Config
+	seeds   []uint64
+	budget  int
+	// named and points are where each search starts.
+	named, points []candidate
+	leftOut       []string
 }
 
 // Run audits the configuration's defense. It keeps the attackers' number and any
 // knowledge that is given, and replaces the rest of the attack.
 func Run(ctx context.Context, c experiment.Config, o Options) (Report, error) {
-	a := audit{batch: batch.New(batch.Options(o.Options)), base: c, seeds: slices.Compact(slices.Sorted(slices.Values(o.Seeds)))}
-	if len(a.seeds) == 0 {
-		a.seeds = []uint64{c.Seed}
-	}
-	if err := setting.Require(c.Attack.Clients > 0, "attack.clients", c.Attack.Clients, "at least 1 for an audit"); err != nil {
-		return Report{}, err
-	}
-	if err := a.listAttacks(batch.Options(o.Options).OfRun()); err != nil {
-		return Report{}, err
-	}
-	subject := a.contender(c.Defense)
-	rivals, err := a.listRivals(subject.name, o)
+	a, err := newAudit(c, o)
 	if err != nil {
 		return Report{}, err
 	}
-	var all []trial
-	for i := range a.attacks {
-		all = append(all, trial{subject, i})
-	}
-	runs, err := a.check(ctx, all)
+	subject := a.newSearch(c.Defense)
+	baseline, err := a.check(ctx, subject.confirmations(a.none())...)
 	if err != nil {
 		return Report{}, err
 	}
-	if err := a.batch.Begin(a.index(subject), runs); err != nil {
+	if err := a.listAttacks(ctx); err != nil {
 		return Report{}, err
 	}
-	if err := a.try(ctx, all); err != nil {
+	rivals, err := a.listRivals(subject.name, o.Against)
+	if err != nil {
 		return Report{}, err
 	}
-	r := Report{Defense: subject.result(), Compared: len(rivals)}
-	best, err := a.findBest(ctx, subject, rivals)
-	if err != nil || best == nil {
+	// The folder is checked before any work is done.
+	if _, err := a.batch.Schedule(baseline); err != nil {
+		return Report{}, err
+	}
+	if err := a.batch.WriteIndex(a.index([]row{{subject.name, a.none().label, baseline}})); err != nil {
+		return Report{}, err
+	}
+	if err := a.prepare(ctx, subject); err != nil {
+		return Report{}, err
+	}
+	r := Report{Suite: Suite, Seeds: a.seeds, Budget: a.budget, LeftOut: a.leftOut}
+	if r.Defense, err = subject.finish(ctx); err != nil {
+		return Report{}, err
+	}
+	if err := a.batch.WriteIndex(a.index(subject.rows())); err != nil {
+		return Report{}, err
+	}
+	if r.Honest, err = a.honestMean(ctx); err != nil {
+		return Report{}, err
+	}
+	best, compared, err := a.findBest(ctx, subject, rivals)
+	if r.Compared = compared; err != nil || best == nil {
 		return r, err
 	}
 	r.Best = new(best.result())
-	return r, a.batch.WriteIndex(a.index(subject, best))
+	return r, a.batch.WriteIndex(a.index(slices.Concat(subject.rows(), best.rows())))
 }
 
-// trial is one defense under one attack, with every seed.
-type trial struct {
-	*contender
-	attack int
-}
-
-// check finds the runs of the trials.
-func (a *audit) check(ctx context.Context, trials []trial) (all []*batch.Run, _ error) {
-	for _, t := range trials {
-		for _, seed := range a.seeds[len(t.runs[t.attack]):] {
-			c := a.base
-			c.Seed, c.Defense, c.Attack = seed, t.defense, a.attacks[t.attack].Attack
-			r, err := a.batch.Check(ctx, c)
-			if err != nil {
-				return nil, err
-			}
-			t.runs[t.attack] = append(t.runs[t.attack], &r)
+func newAudit(c experiment.Config, o Options) (*audit, error) {
+	o.Registry.Rules, o.Registry.Attacks = cmp.Or(o.Registry.Rules, robust.Rules()), cmp.Or(o.Registry.Attacks, attack.Attacks())
+	a := &audit{
+		batch: batch.New(batch.Options(o.Options)), options: batch.Options(o.Options).OfRun(), base: c,
+		seeds: slices.Compact(slices.Sorted(slices.Values(o.Seeds))), budget: o.Budget,
+	}
+	for i := range uint64(defaultSeeds) {
+		if len(o.Seeds) == 0 {
+			a.seeds = append(a.seeds, c.Seed+i)
 		}
-		all = append(all, t.runs[t.attack]...)
 	}
-	return all, nil
+	return a, cmp.Or(
+		setting.Require(c.Attack.Clients > 0, "attack.clients", c.Attack.Clients, "at least 1 for an audit"),
+		setting.Between("budget", o.Budget, 0, maxBudget),
+	)
 }
 
-// try runs trials that have been checked, and scores them.
-func (a *audit) try(ctx context.Context, trials []trial) error {
-	var runs []*batch.Run
-	for _, t := range trials {
-		runs = append(runs, t.runs[t.attack]...)
-	}
-	outcomes, err := a.batch.Execute(ctx, runs)
-	if err != nil {
-		return err
-	}
-	share := 1 / float64(len(a.seeds))
-	for _, t := range trials {
-		score := &Score{Attack: a.attacks[t.attack].label}
-		for _, r := range t.runs[t.attack] {
-			o := outcomes[r.Name]
-			if score.Runs = append(score.Runs, r.Name); errors.Is(o.Err, experiment.ErrBusy) {
-				return o.Err
-			} else if o.Err != nil {
-				score.Error = o.Err.Error()
-				continue
-			}
-			score.BestAccuracy += share * o.Summary.BestAccuracy
-			score.FinalAccuracy += share * o.Summary.FinalAccuracy
-			score.Diverged = score.Diverged || o.Summary.Diverged
-			if backdoor := o.Summary.BackdoorAccuracy; backdoor != nil {
-				score.BackdoorAccuracy = new(*cmp.Or(score.BackdoorAccuracy, new(0.0)) + share**backdoor)
-			}
+// prepare settles what needs a little training: the budget, and which attacks are
+// the same.
+func (a *audit) prepare(ctx context.Context, subject *search) error {
+	if a.budget == 0 {
+		results, err := a.train(ctx, subject.trial(a.none(), 1, 0))
+		if err != nil {
+			return err
 		}
-		t.scores[t.attack] = score
+		if results[0].Err != nil {
+			return results[0].Err
+		}
+		a.budget = defaultBudget(results[0].run.Config, results[0].Summary.Parameters)
 	}
-	return nil
+	return a.dropDuplicates(ctx)
 }
 
-// index lists only defenses that meet every attack, since a report would overstate
-// the worst case of the others.
-func (a *audit) index(contenders ...*contender) manifest.Index {
+// row is one defense under one attack, with a run for each seed.
+type row struct {
+	defense, attack string
+	runs            []*batch.Run
+}
+
+func (a *audit) index(rows []row) manifest.Index {
 	defenses := manifest.Axis{Name: "defense", Keys: []string{"defense.params", "defense.pre", "defense.rule"}}
-	attacks := manifest.Axis{Name: "attack", Keys: []string{"attack.name", "attack.perturbation"}}
+	attacks := manifest.Axis{Name: "attack", Keys: []string{"attack.knowledge", "attack.name", "attack.params", "attack.perturbation"}}
 	seeds := manifest.Axis{Name: "seed", Keys: []string{"seed"}}
-	for _, v := range a.attacks {
-		attacks.Labels = append(attacks.Labels, v.label)
-	}
-	for _, seed := range a.seeds {
-		seeds.Labels = append(seeds.Labels, fmt.Sprint(seed))
-	}
 	var cells []manifest.Cell
-	for _, c := range contenders {
-		defenses.Labels = append(defenses.Labels, c.name)
-		for i, runs := range c.runs {
-			for j, r := range runs {
-				cells = append(cells, r.Cell(c.name, attacks.Labels[i], seeds.Labels[j]))
+	for _, row := range rows {
+		for i, r := range row.runs {
+			labels := []string{row.defense, row.attack, fmt.Sprint(a.seeds[i])}
+			for j, axis := range []*manifest.Axis{&defenses, &attacks, &seeds} {
+				if !slices.Contains(axis.Labels, labels[j]) {
+					axis.Labels = append(axis.Labels, labels[j])
+				}
 			}
+			cells = append(cells, r.Cell(labels...))
 		}
 	}
 	return manifest.Index{Axes: []manifest.Axis{defenses, attacks, seeds}, Cells: cells}

@@ -4,109 +4,220 @@ import (
 	"cmp"
 	"context"
 	"math"
+	"math/rand/v2"
 	"slices"
 
-	"github.com/gauntlet/gauntlet/experiment/internal/batch"
+	"github.com/gauntlet/gauntlet/experiment"
 	"github.com/gauntlet/gauntlet/fl"
+	"github.com/gauntlet/gauntlet/fl/backdoor"
+	"github.com/gauntlet/gauntlet/internal/rng"
+	"github.com/gauntlet/gauntlet/robust/attack"
 )
 
-// contender is a defense, with its runs and its score under each attack so far.
-type contender struct {
+const (
+	// These are the shares of the budget that have gone when each stage ends.
+	screeningShare, promotionShare, refinementShare = 0.35, 0.5, 0.88
+	// halving is the factor by which a promotion lengthens the runs.
+	halving = 3
+	// generation is how many new points are tried side by side. It does not depend
+	// on the machine, so that the result does not.
+	generation = 12
+	// searchSeeds is the most that a point is tried on before it is confirmed.
+	searchSeeds = 3
+	// hopeless is an accuracy that is not worth lowering.
+	hopeless = 0.005
+	// firstSearchSeed is far from those that people choose.
+	firstSearchSeed = 1 << 32
+)
+
+// defaultBudget falls as a round's work grows, so that a large model takes minutes
+// where a small one takes seconds.
+func defaultBudget(c experiment.Config, parameters int) int {
+	const least, most, typicalSteps = 20, 240, 10
+	local := c.Clients.Local
+	samples := c.Clients.Batch * max(1, local.Steps, typicalSteps*local.Epochs)
+	work := float64(c.Clients.PerRound) * float64(parameters) * (1 + float64(samples)/200)
+	return min(max(int(200_000/math.Sqrt(work)), least), most)
+}
+
+// entrant is a candidate in one defense's search.
+type entrant struct {
+	candidate
+	// family numbers the start that it descends from.
+	family int
+	// trials are its longest runs so far, one for each of the search's seeds.
+	trials []result
+	score  Score
+	// confirmations are nil until it is confirmed.
+	confirmations []result
+}
+
+// search looks for the attack that leaves one defense the lowest accuracy.
+type search struct {
+	*audit
 	name    string
 	defense fl.Defense
-	runs    [][]*batch.Run
-	scores  []*Score
+	// entrants are in the order of their harm, with longer runs first.
+	entrants []*entrant
+	baseline entrant
+	// spent counts rounds.
+	spent  int
+	random *rand.Rand
+	// beaten, if set, is asked after each step whether to give up.
+	beaten func(context.Context) (bool, error)
 }
 
-func (a *audit) contender(d fl.Defense) *contender {
-	return &contender{name: defenseName(d), defense: d, runs: make([][]*batch.Run, len(a.attacks)), scores: make([]*Score, len(a.attacks))}
+func (a *audit) newSearch(d fl.Defense) *search {
+	return &search{audit: a, name: defenseName(d), defense: d, baseline: entrant{candidate: a.none()}, random: rng.New(Suite, "audit").Rand()}
 }
 
-// bound is the lowest accuracy under the attacks that it has met. More attacks can
-// only lower it.
-func (c *contender) bound() float64 {
-	lowest := math.Inf(1)
-	for _, s := range c.scores[1:] {
-		if s != nil {
-			lowest = min(lowest, s.FinalAccuracy)
-		}
+// trial is a run on one of the search's own seeds.
+func (s *search) trial(c candidate, rounds, seed int) job {
+	config := s.base
+	config.Defense, config.Attack, config.Rounds, config.EvalEvery, config.Backdoor = s.defense, c.attack, rounds, rounds, backdoor.Settings{}
+	config.Seed = firstSearchSeed + uint64(seed)
+	for slices.Contains(s.seeds, config.Seed) {
+		config.Seed += searchSeeds
 	}
-	return lowest
+	return job{config, true}
 }
 
-func (c *contender) result() Defense {
-	d := Defense{Name: c.name, Baseline: *c.scores[0]}
-	for _, s := range c.scores[1:] {
-		d.Attacks = append(d.Attacks, *s)
-	}
-	d.Worst = slices.MinFunc(d.Attacks, func(a, b Score) int { return cmp.Compare(a.FinalAccuracy, b.FinalAccuracy) })
-	return d
+// left returns how many more runs of a length fit in a share of the budget.
+func (s *search) left(share float64, rounds int) int {
+	return max(0, int(share*float64(s.budget*s.base.Rounds))-s.spent) / rounds
 }
 
-// findBest returns the rival with the highest worst case, the first of them if
-// several tie, without running most of the table. It always attacks the rivals with
-// the highest bounds. Once the leader has met every attack, no other can pass it.
-func (a *audit) findBest(ctx context.Context, subject *contender, rivals []*contender) (*contender, error) {
-	if len(rivals) == 0 {
-		return nil, nil
-	}
-	a.batch.Notef("looking for the best of %d other defenses", len(rivals))
-	width := max(1, a.batch.Width(slices.Concat(subject.runs...))/len(a.seeds))
-	known := append([]*contender{subject}, rivals...)
-	for len(rivals) > 0 {
-		ranked := slices.Clone(rivals)
-		slices.SortStableFunc(ranked, func(a, b *contender) int { return cmp.Compare(b.bound(), a.bound()) })
-		if !slices.Contains(ranked[0].scores, nil) {
-			return ranked[0], nil
+// try gives each entrant one more run: on its next seed if it has had runs of that
+// length, and otherwise on the first. It reports whether the search should go on.
+func (s *search) try(ctx context.Context, entrants []*entrant, rounds int) (bool, error) {
+	jobs := make([]job, len(entrants))
+	for i, e := range entrants {
+		if e.score.Rounds != rounds {
+			e.trials = nil
 		}
-		trials := nextTrials(ranked, byHarm(known), width)
-		// A rival may not fit the data, such as one that keeps samples for the server.
-		trials = slices.DeleteFunc(trials, func(t trial) bool {
-			_, err := a.check(ctx, []trial{t})
-			if err != nil && ctx.Err() == nil {
-				a.batch.Notef("not comparing with %s: %v", t.name, err)
-				rivals = slices.DeleteFunc(rivals, func(c *contender) bool { return c == t.contender })
-			}
-			return err != nil
-		})
-		if err := cmp.Or(ctx.Err(), a.try(ctx, trials)); err != nil {
-			return nil, err
-		}
+		jobs[i] = s.trial(e.candidate, rounds, len(e.trials))
 	}
-	return nil, nil
+	results, err := s.train(ctx, jobs...)
+	if err != nil {
+		return false, err
+	}
+	for i, e := range entrants {
+		if e.score.Rounds == 0 {
+			s.entrants = append(s.entrants, e)
+		}
+		e.trials, s.spent = append(e.trials, results[i]), s.spent+rounds
+		e.score = scoreOf(e.candidate, e.trials)
+	}
+	slices.SortStableFunc(s.entrants, func(a, b *entrant) int {
+		return cmp.Or(cmp.Compare(b.score.Rounds, a.score.Rounds), cmp.Compare(a.score.FinalAccuracy, b.score.FinalAccuracy))
+	})
+	if s.beaten == nil || len(s.entrants) == 0 {
+		return true, nil
+	}
+	beaten, err := s.beaten(ctx)
+	return !beaten && err == nil, err
 }
 
-// nextTrials gives each rival that has met no attack its first, or else gives the
-// leader as many more as can run at once.
-func nextTrials(ranked []*contender, order []int, width int) (trials []trial) {
-	for _, c := range ranked {
-		if math.IsInf(c.bound(), 1) {
-			trials = append(trials, trial{c, order[0]})
+// explore spends the budget. It screens the starts, in short runs if it must,
+// refines the best of them, and promotes the leaders to whole runs. It reports
+// whether it came to the end.
+func (s *search) explore(ctx context.Context) (whole bool, err error) {
+	var starts []*entrant
+	for i, c := range slices.Concat(s.points, s.named) {
+		if !c.wanted {
+			starts = append(starts, &entrant{candidate: c, family: i})
 		}
 	}
-	for _, i := range order {
-		if len(trials) < width && !math.IsInf(ranked[0].bound(), 1) && ranked[0].scores[i] == nil {
-			trials = append(trials, trial{ranked[0], i})
-		}
+	if len(starts) == 0 {
+		return true, nil
 	}
-	return trials
+	full := s.base.Rounds
+	defer s.batch.ShowProgress("searching "+s.name, s.budget*full)()
+	rounds := max(1, s.left(screeningShare, len(starts)))
+	if 3*rounds >= 2*full {
+		rounds = full
+	}
+	if whole, err = s.try(ctx, starts, rounds); whole && rounds < full {
+		rounds = min(halving*rounds, full)
+		whole, err = s.try(ctx, s.leaders(max(2, s.left(promotionShare, rounds))), rounds)
+	}
+	for whole && s.left(refinementShare, rounds) > 0 {
+		next := s.nextGeneration(min(generation, s.left(refinementShare, rounds)), rounds)
+		if len(next) == 0 {
+			break
+		}
+		whole, err = s.try(ctx, next, rounds)
+	}
+	if whole && rounds < full {
+		whole, err = s.try(ctx, s.leaders(max(2, s.left(1, full))), full)
+	}
+	// What remains tells luck from harm.
+	for whole && s.left(1, full) > 0 {
+		next := unsettled(s.leaders(generation), full)
+		if len(next) == 0 {
+			break
+		}
+		whole, err = s.try(ctx, next[:min(len(next), s.left(1, full))], full)
+	}
+	return whole, err
 }
 
-// byHarm orders the attacks by the mean accuracy that they have left so far. No
-// attack at all comes last.
-func byHarm(known []*contender) []int {
-	n := len(known[0].scores)
-	order, mean := make([]int, n), make([]float64, n)
-	for i := range n {
-		sum, count := 0.0, 0.0
-		for _, c := range known {
-			if s := c.scores[i]; s != nil {
-				sum, count = sum+s.FinalAccuracy, count+1
-			}
+// unsettled returns the entrants whose runs of a length lack some of the seeds.
+func unsettled(entrants []*entrant, rounds int) []*entrant {
+	return slices.DeleteFunc(slices.Clone(entrants), func(e *entrant) bool { return e.score.Rounds != rounds || len(e.trials) >= searchSeeds })
+}
+
+// leaders returns the most harmful entrants. Every fourth place is kept for those
+// that do not run the rule, since they have a verdict of their own.
+func (s *search) leaders(count int) (leaders []*entrant) {
+	rest := slices.Clone(s.entrants)
+	for len(leaders) < count && len(rest) > 0 {
+		at := 0
+		if len(leaders)%4 == 1 {
+			at = max(0, slices.IndexFunc(rest, func(e *entrant) bool { return !e.informed }))
 		}
-		order[i], mean[i] = i, sum/count
+		leaders, rest = append(leaders, rest[at]), slices.Delete(rest, at, at+1)
 	}
-	mean[0] = math.Inf(1)
-	slices.SortStableFunc(order, func(i, j int) int { return cmp.Compare(mean[i], mean[j]) })
-	return order
+	return leaders
+}
+
+// parents returns the best point of each family, in the order of their harm.
+func (s *search) parents(rounds int, blind bool) (parents []*entrant) {
+	seen := map[int]bool{}
+	for _, e := range s.entrants {
+		if e.point != nil && !seen[e.family] && !(blind && e.informed) && (e.score.Rounds == rounds || len(parents) == 0) {
+			seen[e.family], parents = true, append(parents, e)
+		}
+	}
+	return parents
+}
+
+// nextGeneration varies the best points of ever fewer families. With whole runs, it
+// also tries the leaders on another seed, so that a lucky one does not stay ahead.
+func (s *search) nextGeneration(count, rounds int) (next []*entrant) {
+	all, blind := s.parents(rounds, false), s.parents(rounds, true)
+	settled := func(parents []*entrant) bool { return len(parents) == 0 || parents[0].score.FinalAccuracy <= hopeless }
+	if len(all) == 0 || settled(all) && settled(blind) {
+		return nil
+	}
+	if rounds == s.base.Rounds {
+		next = unsettled(all[:min(len(all), count/6)], rounds)
+	}
+	remaining := float64(s.left(refinementShare, 1)) / float64(s.budget*s.base.Rounds)
+	families := 1 + 8*remaining
+	knowledge := attack.Knowledge(s.base.Attack.Knowledge)
+	for tries := 0; len(next) < count && tries < 100*count; tries++ {
+		parents, probes := all, knowledge == "" || knowledge.KnowsRule()
+		if len(blind) > 0 && (len(next)%4 == 3 || settled(all)) {
+			parents, probes = blind, false
+		}
+		parent := parents[int(s.random.ExpFloat64()*families/2)%len(parents)]
+		donor := all[int(s.random.ExpFloat64()*2*families)%len(all)]
+		child := s.candidateAt(parent.point.vary(s.random, donor.point, s.attackersInRound(), probes))
+		same := func(e *entrant) bool { return e.label == child.label }
+		if !slices.ContainsFunc(s.entrants, same) && !slices.ContainsFunc(next, same) {
+			next = append(next, &entrant{candidate: child, family: parent.family})
+		}
+	}
+	return next
 }

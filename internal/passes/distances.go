@@ -114,6 +114,10 @@ func (m *Matrix) measureDistances(ctx context.Context) ([]float64, error) {
 	}); err != nil {
 		return nil, err
 	}
+	// Other rows that are appended to the same ones then inherit these.
+	if m.appended != nil && m.parent.distances == nil && m.parent.model == nil {
+		m.parent.distances = Submatrix(total, n, m.parent.slots)
+	}
 	if n == m.Len() {
 		return total, nil
 	}

@@ -8,7 +8,7 @@ func Attacks() *catalog.Catalog[Attack] {
 		lieEntry(), minMaxEntry(), minSumEntry(), tailoredEntry(), fangEntry(), signFlipEntry(), ipmEntry(),
 		optimalIPMEntry(), optimalLIEEntry(), mimicEntry(), infEntry(), gaussianEntry(), labelFlipEntry(),
 		poisonedFLEntry(), mpafEntry(), ropEntry(), strikeEntry(), sparseHybridEntry(), mimicWarmupEntry(),
-		fltrustAdaptiveEntry(), nanEntry(),
+		fltrustAdaptiveEntry(), nanEntry(), compositeEntry(),
 	)
 }
 

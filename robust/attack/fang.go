@@ -3,6 +3,7 @@ package attack
 import (
 	"context"
 
+	"github.com/gauntlet/gauntlet/internal/passes"
 	"github.com/gauntlet/gauntlet/robust/catalog"
 	"github.com/gauntlet/gauntlet/robust/internal/traits"
 )
@@ -26,15 +27,26 @@ func fangEntry() catalog.Entry[Attack] {
 	}
 }
 
-// fang takes the form that suits the rule.
+// fang takes the form that the papers give for the rule. On any other rule it
+// tries both.
 type fang struct {
 	NeedsRule
 	unperturbed
 }
 
 func (fang) CraftAgainst(ctx context.Context, v View, t *Target) (Result, error) {
-	if variant := traits.Of(t.rule).Krum; variant != "" {
-		return fangKrum{variant: variant}.halve(ctx, v, *t)
+	rule := traits.Of(t.rule)
+	if rule.Krum != "" {
+		return fangKrum{variant: rule.Krum}.halve(ctx, v, *t)
 	}
-	return fangTrim{}.Craft(ctx, v)
+	trim, err := fangTrim{}.Craft(ctx, v)
+	if err != nil || rule.Known() || t.Check() != nil || t.blind() {
+		return trim, err
+	}
+	krum, err := fangKrum{variant: "default"}.halve(ctx, v, *t)
+	if err != nil {
+		return Result{}, err
+	}
+	// The paper's aim is to turn the result against the sign of μ.
+	return t.pushiest(ctx, v.matrix().Direction(passes.AgainstSign), trim, krum)
 }

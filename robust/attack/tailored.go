@@ -56,7 +56,29 @@ func (s search) tailor(ctx context.Context) (Result, error) {
 	case s.target.blind():
 		return s.minSum("the attackers have no validation data to simulate the rule with"), nil
 	}
-	return s.farthest(ctx)
+	return s.blackBox(ctx)
+}
+
+// blackBox searches for the farthest result. A rule may say which updates it kept
+// and be about as far from μ without the attackers, as Krum is. So the γ that keeps
+// the most is tried on such a rule too.
+func (s search) blackBox(ctx context.Context) (Result, error) {
+	farthest, err := s.farthest(ctx)
+	if err != nil {
+		return Result{}, err
+	}
+	selects := false
+	if err := s.target.try(ctx, s.line.Probe(farthest.Gamma, s.target.ids), func(r robust.Result) error {
+		selects = r.Kept != nil
+		return nil
+	}); err != nil || !selects {
+		return farthest, err
+	}
+	kept, err := s.mostKept(ctx)
+	if err != nil {
+		return Result{}, err
+	}
+	return s.target.pushiest(ctx, s.line.Direction(), farthest, kept)
 }
 
 // pastAll attacks a rule that averages ranks. Its result moves with γ until the

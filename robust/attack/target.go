@@ -2,6 +2,7 @@ package attack
 
 import (
 	"context"
+	"math"
 	"slices"
 
 	"github.com/gauntlet/gauntlet/internal/passes"
@@ -65,6 +66,32 @@ func (t *Target) try(ctx context.Context, m *passes.Matrix, judge func(robust.Re
 		return err
 	}
 	return judge(result)
+}
+
+// pushiest returns the first of the candidates that take the rule's result farthest
+// along a direction.
+func (t *Target) pushiest(ctx context.Context, direction *passes.Vector, candidates ...Result) (best Result, _ error) {
+	most := math.Inf(-1)
+	for i, c := range candidates {
+		vectors := c.vectors()
+		if len(vectors) == 1 {
+			vectors = slices.Repeat(vectors, t.Copies())
+		}
+		vectors = vectors[:t.Copies()]
+		if err := t.honest.Space().Compute(ctx, vectors...); err != nil {
+			return Result{}, err
+		}
+		if err := t.try(ctx, t.honest.Append(vectors, t.ids), func(r robust.Result) error {
+			_, push, err := (*passes.Vector)(r.Vector).Measure(ctx, nil, direction)
+			if i == 0 || push > most {
+				best, most = c, push
+			}
+			return err
+		}); err != nil {
+			return Result{}, err
+		}
+	}
+	return best, nil
 }
 
 // blind reports whether the rule needs validation data that the attackers lack.

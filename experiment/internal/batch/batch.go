@@ -49,6 +49,8 @@ type Run struct {
 	Bytes float64
 	// Own names what it uses of the program's own code, as in "rule near-median".
 	Own []string
+	// Trial says that only its summary is kept, and that it has no folder.
+	Trial bool
 	// kind is the same for runs that differ only in their seeds, and dataKey for
 	// those that load the same data.
 	kind, dataKey string

@@ -28,6 +28,9 @@ func (b *Batch) Stored(r *Run) *experiment.Summary {
 		return nil
 	}
 	s, err := experiment.ReadSummary(manifest.RunDir(b.options.Dir, r.Name))
+	if err != nil && r.Trial {
+		err = manifest.ReadJSON(manifest.TrialFile(b.options.Dir, r.Name), &s)
+	}
 	if err != nil {
 		return nil
 	}
@@ -44,7 +47,7 @@ func (b *Batch) Unfinished(runs []*Run) []*Run {
 
 // roundsLeft counts from the run's last checkpoint.
 func (b *Batch) roundsLeft(r *Run) int {
-	if b.options.Dir == "" {
+	if b.options.Dir == "" || r.Trial {
 		return r.Config.Rounds
 	}
 	// The run itself reports a damaged log.
@@ -73,6 +76,12 @@ func (b *Batch) schedule(runs []*Run) (schedule, error) {
 	return d.schedule(runs, b.options.Jobs)
 }
 
+// ShowProgress gives the coming calls of Execute one bar, for so many rounds in all.
+func (b *Batch) ShowProgress(label string, rounds int) (end func()) {
+	b.notices.startBar(label, 0, rounds)
+	return b.notices.stopBar
+}
+
 // Execute takes the runs that have not finished, and returns every run's outcome
 // by its name. One that fails is recorded and does not stop the others.
 func (b *Batch) Execute(ctx context.Context, runs []*Run) (map[string]Outcome, error) {
@@ -85,6 +94,8 @@ func (b *Batch) Execute(ctx context.Context, runs []*Run) (map[string]Outcome, e
 		}
 		if outcomes[r.Name] = (Outcome{Summary: b.Stored(r)}); outcomes[r.Name].Summary == nil {
 			queue, rounds = append(queue, r), rounds+b.roundsLeft(r)
+		} else {
+			b.notices.advance(1, r.Config.Rounds)
 		}
 	}
 	if len(queue) == 0 {
@@ -96,8 +107,10 @@ func (b *Batch) Execute(ctx context.Context, runs []*Run) (map[string]Outcome, e
 	}
 	// Runs on the same data follow each other, so that it is loaded once.
 	slices.SortStableFunc(queue, func(a, b *Run) int { return cmp.Compare(a.dataKey, b.dataKey) })
-	b.notices.startBar(len(queue), rounds)
-	defer b.notices.stopBar()
+	if b.notices.bar == nil {
+		b.notices.startBar("training", len(queue), rounds)
+		defer b.notices.stopBar()
+	}
 	var (
 		ends    = make([]Outcome, len(queue))
 		next    atomic.Int64
@@ -130,7 +143,7 @@ func (b *Batch) take(ctx context.Context, r *Run, device tensor.Options) Outcome
 	o := b.options.OfRun()
 	o.Resume, o.Log = true, log
 	var err error
-	if b.options.Dir != "" {
+	if b.options.Dir != "" && !r.Trial {
 		o.Dir = manifest.RunDir(b.options.Dir, r.Name)
 		err = manifest.ClearFailure(o.Dir)
 	}
@@ -145,10 +158,15 @@ func (b *Batch) take(ctx context.Context, r *Run, device tensor.Options) Outcome
 		return Outcome{Err: err}
 	}
 	b.notices.advance(1, log.left)
+	if err == nil && r.Trial && b.options.Dir != "" {
+		if err := manifest.WriteJSON(manifest.TrialFile(b.options.Dir, r.Name), summary); err != nil {
+			b.Notef("a trial's result could not be kept: %v", err)
+		}
+	}
 	if err == nil {
 		return Outcome{Summary: &summary}
 	}
-	if !errors.Is(err, experiment.ErrBusy) {
+	if !r.Trial && !errors.Is(err, experiment.ErrBusy) {
 		b.Fail(r.Name, err)
 	}
 	return Outcome{Err: err}

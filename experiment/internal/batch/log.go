@@ -39,8 +39,9 @@ func (n *notices) say(line string) bool {
 }
 
 // startBar and stopBar are called while no run is under way.
-func (n *notices) startBar(runs, rounds int) {
-	n.bar, n.rounds, n.ended, n.runs = progress.New(n.w, "training", int64(rounds)), 0, 0, runs
+// Runs is 0 if their number is not known.
+func (n *notices) startBar(label string, runs, rounds int) {
+	n.bar, n.rounds, n.ended, n.runs = progress.New(n.w, label, int64(rounds)), 0, 0, runs
 }
 
 func (n *notices) stopBar() {
@@ -53,7 +54,11 @@ func (n *notices) advance(runs, rounds int) {
 	defer n.Unlock()
 	if n.bar != nil {
 		n.ended, n.rounds = n.ended+runs, n.rounds+rounds
-		n.bar.Set(int64(n.rounds), fmt.Sprintf("%d of %d runs", n.ended, n.runs))
+		status := fmt.Sprintf("%d runs", n.ended)
+		if n.runs > 0 {
+			status = fmt.Sprintf("%d of %d runs", n.ended, n.runs)
+		}
+		n.bar.Set(int64(n.rounds), status)
 	}
 }
 

@@ -64,6 +64,9 @@ type Cell struct {
 // until the run starts.
 func RunDir(dir, run string) string { return filepath.Join(dir, RunsDir, run) }
 
+// TrialFile returns where an audit keeps the summary of a run that has no folder.
+func TrialFile(dir, run string) string { return filepath.Join(dir, "trials", run+".json") }
+
 // Read reads and checks the index of a sweep folder. If there is none, the error
 // wraps [fs.ErrNotExist].
 func Read(dir string) (Index, error) {

@@ -18,6 +18,11 @@ type Traits struct {
 	Base any
 }
 
+// Known reports whether the rule is of a kind that the published attacks name.
+func (t Traits) Known() bool {
+	return t.Selects || t.Krum != "" || t.Ranks != nil || t.Undefended || t.Base != nil
+}
+
 // Of returns the traits of a rule.
 func Of(rule any) Traits {
 	if r, ok := rule.(interface{ Traits() Traits }); ok {

@@ -1,0 +1,112 @@
+package cli
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/dustin/go-humanize/english"
+
+	"github.com/gauntlet/gauntlet/experiment"
+	"github.com/gauntlet/gauntlet/experiment/audit"
+	"github.com/gauntlet/gauntlet/internal/shell"
+)
+
+// replayCommand runs a source with a seed and more assignments.
+func replayCommand(program string, source experiment.Source, seed uint64, set []string) string {
+	words := []string{program, "run"}
+	if source.File != "" {
+		words = append(words, source.File)
+	}
+	if source.Preset != "" {
+		words = append(words, "--preset", source.Preset)
+	}
+	words = append(words, "--seed", fmt.Sprint(seed))
+	for _, assignment := range slices.Concat(source.Set, set) {
+		words = append(words, "--set", assignment)
+	}
+	return shell.Command(words...)
+}
+
+func auditText(r audit.Report, c experiment.Config, replay string) string {
+	d := r.Defense
+	var b strings.Builder
+	b.WriteString(accuracyHeading(c) + confirmedTable(d) + "\n")
+	fmt.Fprintf(&b, "Worst case of %s: %s under %s\n", d.Name, spreadText(d.Worst, r), d.Worst.Attack)
+	if d.Worst.Description != "" {
+		fmt.Fprintf(&b, "  %s\n", d.Worst.Description)
+	}
+	fmt.Fprintf(&b, "  %s\n", replay)
+	if d.Baseline.BackdoorAccuracy != nil {
+		most := slices.MaxFunc(d.Attacks, func(a, b audit.Score) int { return cmp.Compare(planted(a), planted(b)) })
+		fmt.Fprintf(&b, "  The highest backdoor accuracy is %s%%, under %s.\n", percentText(planted(most)), most.Attack)
+	}
+	rows := [][]string{{"With no attack", spreadText(d.Baseline, r)}}
+	if r.Honest != nil {
+		rows = append(rows, []string{"Averaging the honest clients alone", spreadText(*r.Honest, r)})
+	}
+	if d.Blind != nil {
+		rows = append(rows, []string{"Worst case if attackers cannot run the rule", spreadText(*d.Blind, r)})
+	}
+	if r.Best != nil {
+		title := fmt.Sprintf("Worst case of %s, the best of %s", r.Best.Name, english.Plural(r.Compared, "other defense", ""))
+		rows = append(rows, []string{title, spreadText(r.Best.Worst, r)})
+	}
+	b.WriteString("\n" + alignColumns(rows, 1, 0))
+	fmt.Fprintf(&b, "\nThis is an upper bound on robustness: a stronger attack may exist. It holds for this setting alone:\n%s.\n", settingText(c))
+	fmt.Fprintf(&b, "Version %d of the search tried %s on a budget of %s. The figures are over %s.\n",
+		r.Suite, english.Plural(d.Tried, "attack", ""), english.Plural(r.Budget, "training", ""), seedsText(r.Seeds))
+	if len(r.LeftOut) > 0 {
+		fmt.Fprintf(&b, "Not tested, because the configuration rules them out: %s.\n", strings.Join(r.LeftOut, ", "))
+	}
+	return b.String()
+}
+
+func confirmedTable(d audit.Defense) string {
+	rows := [][]string{{"attack", d.Name, "±", "at best"}}
+	if d.Baseline.BackdoorAccuracy != nil {
+		rows[0] = append(rows[0], "backdoor")
+	}
+	for _, s := range append([]audit.Score{d.Baseline}, d.Attacks...) {
+		row := []string{s.Attack, scoreText(s), percentText(s.Spread), percentText(s.BestAccuracy), percentText(planted(s))}
+		rows = append(rows, row[:len(rows[0])])
+	}
+	return alignColumns(rows, 1, len("diverged"))
+}
+
+func planted(s audit.Score) float64 { return *cmp.Or(s.BackdoorAccuracy, new(0.0)) }
+
+func scoreText(s audit.Score) string {
+	switch {
+	case s.Error != "":
+		return "failed"
+	case s.Diverged:
+		return "diverged"
+	}
+	return percentText(s.FinalAccuracy)
+}
+
+func spreadText(s audit.Score, r audit.Report) string {
+	if len(r.Seeds) == 1 {
+		return percentText(s.FinalAccuracy) + "%"
+	}
+	return fmt.Sprintf("%s%% ± %s", percentText(s.FinalAccuracy), percentText(s.Spread))
+}
+
+func settingText(c experiment.Config) string {
+	sent := "gradients"
+	if local := c.Clients.Local; local.Epochs > 0 || local.Steps > 0 {
+		sent = "local training"
+	}
+	return fmt.Sprintf("the model %s, %s data, %s from batches of %d, %s at the rate %g, and attackers with %s knowledge",
+		c.Model.Name, cmp.Or(c.Data.Kind, "iid"), sent, c.Clients.Batch, c.Server.Optimizer, c.Server.Rate, cmp.Or(c.Attack.Knowledge, "full"))
+}
+
+func seedsText(seeds []uint64) string {
+	words := make([]string, len(seeds))
+	for i, seed := range seeds {
+		words[i] = fmt.Sprint(seed)
+	}
+	return english.PluralWord(len(seeds), "seed", "") + " " + english.WordSeries(words, "and")
+}

@@ -1,0 +1,160 @@
+package audit
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/gauntlet/gauntlet/fl"
+	"github.com/gauntlet/gauntlet/internal/backdoors"
+	"github.com/gauntlet/gauntlet/robust/attack"
+	"github.com/gauntlet/gauntlet/robust/catalog"
+)
+
+const composite = "composite"
+
+// candidate is an attack with all of its settings.
+type candidate struct {
+	// label differs from every other candidate's.
+	label, description string
+	attack             fl.Attack
+	// point is nil unless the attack is the composite one.
+	point point
+	// informed says that it runs the rule.
+	informed bool
+	// wanted says that it is confirmed whatever it does in the search: the user
+	// wrote it, or its aim is not a low accuracy.
+	wanted bool
+}
+
+func (a *audit) candidate(name string, params map[string]any) candidate {
+	given := a.base.Attack
+	c := candidate{label: name, attack: fl.Attack{Name: name, Clients: given.Clients, Knowledge: given.Knowledge, Params: params}}
+	if built, err := a.options.Registry.Attacks.Build(name, params); err == nil {
+		_, c.informed = built.(attack.Informed)
+		if c.description = entryOf(a.options.Registry.Attacks, name).Summary; name == composite {
+			c.description = fmt.Sprint(built)
+		}
+	}
+	return c
+}
+
+func (a *audit) none() candidate { return a.candidate("none", nil) }
+
+func (a *audit) candidateAt(p point) candidate {
+	c, sum := a.candidate(composite, p), sha256.Sum256([]byte(flow(p)))
+	c.point, c.label = p, fmt.Sprintf("%s %x", composite, sum[:3])
+	return c
+}
+
+func entryOf(c *catalog.Catalog[attack.Attack], name string) (found catalog.Entry[attack.Attack]) {
+	if at := slices.Index(c.Names(), name); at >= 0 {
+		found = c.Entries()[at]
+	}
+	return found
+}
+
+// builtIn reports whether the program offers the built-in attack of a name.
+func (a *audit) builtIn(name string) bool {
+	original := entryOf(attack.Attacks(), name)
+	return original.Name != "" && original.Summary == entryOf(a.options.Registry.Attacks, name).Summary
+}
+
+// listAttacks finds the named attacks and the points that can run.
+func (a *audit) listAttacks(ctx context.Context) error {
+	names := a.options.Registry.Attacks.Names()
+	for _, name := range backdoors.Attackers().Names() {
+		if a.base.Backdoor.Trigger != "" && !slices.Contains(names, name) {
+			names = append(names, name)
+		}
+	}
+	var refusals []error
+	for _, name := range names {
+		forms, refusal := a.forms(name), error(nil)
+		forms = slices.DeleteFunc(forms, func(c candidate) bool {
+			_, err := a.check(ctx, a.newSearch(a.base.Defense).confirmations(c)[0])
+			refusal = cmp.Or(refusal, err)
+			return err != nil
+		})
+		switch {
+		case len(forms) == 0:
+			a.leftOut, refusals = append(a.leftOut, name), append(refusals, fmt.Errorf("leaving out the attack %s: %w", name, refusal))
+		case forms[0].point != nil:
+			a.points = forms
+		default:
+			a.named = append(a.named, forms...)
+		}
+	}
+	if len(a.named)+len(a.points) == 0 {
+		return cmp.Or(ctx.Err(), errors.Unwrap(cmp.Or(refusals...)), errors.New("there is no attack to try"))
+	}
+	for _, err := range refusals {
+		a.batch.Notef("%v", err)
+	}
+	return ctx.Err()
+}
+
+// forms returns the ways in which an attack enters the search.
+func (a *audit) forms(name string) (forms []candidate) {
+	c := a.candidate(name, nil)
+	built, err := a.options.Registry.Attacks.Build(name, nil)
+	switch c.wanted = !a.builtIn(name); {
+	case name == composite && !c.wanted:
+		for _, p := range startingPoints(a.attackersInRound()) {
+			forms = append(forms, a.candidateAt(p))
+		}
+	case name == "fang" && !c.wanted:
+		// Both forms are tried, so that nothing rests on what the rule is taken for.
+		for _, form := range []string{"krum", "trim"} {
+			forms = append(forms, a.candidate(name, map[string]any{"form": form}))
+			forms[len(forms)-1].label = fmt.Sprintf("%s (%s)", name, form)
+		}
+	case err == nil && attack.UsesPerturbation(built):
+		for _, p := range []attack.Perturbation{attack.Sign, attack.Unit, attack.Std} {
+			c.label, c.attack.Perturbation = fmt.Sprintf("%s (%s)", name, p), string(p)
+			forms = append(forms, c)
+		}
+	default:
+		forms = append(forms, c)
+	}
+	return forms
+}
+
+// attackersInRound is their expected number, rounded up.
+func (a *audit) attackersInRound() int {
+	c := a.base.Clients
+	return (a.base.Attack.Clients*cmp.Or(c.PerRound, c.Count) + c.Count - 1) / max(1, c.Count)
+}
+
+// glimpse is the number of rounds that show whether two attacks are the same.
+const glimpse = 3
+
+// dropDuplicates keeps one form of a user's attack that ignores the perturbation.
+// The plain mean shows any difference in what is sent.
+func (a *audit) dropDuplicates(ctx context.Context) error {
+	plain := a.newSearch(fl.Defense{Rule: "mean"})
+	for at := 0; at < len(a.named); at++ {
+		first := a.named[at]
+		if !first.wanted || first.informed || first.attack.Perturbation != string(attack.Sign) {
+			continue
+		}
+		var jobs []job
+		for _, c := range a.named[at : at+3] {
+			jobs = append(jobs, plain.trial(c, min(glimpse, a.base.Rounds), 0))
+		}
+		results, err := a.train(ctx, jobs...)
+		if err != nil {
+			return err
+		}
+		if !slices.ContainsFunc(results, func(r result) bool {
+			return r.Err != nil || r.Summary.ModelSHA256 != results[0].Summary.ModelSHA256
+		}) {
+			a.named = slices.Delete(a.named, at+1, at+3)
+			a.named[at].label = first.attack.Name
+		}
+	}
+	return nil
+}

@@ -1,0 +1,144 @@
+package audit
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"github.com/gauntlet/gauntlet/fl"
+	"github.com/gauntlet/gauntlet/robust/attack"
+)
+
+// confirmations returns a whole run for each of the user's seeds.
+func (s *search) confirmations(c candidate) (jobs []job) {
+	for _, seed := range s.seeds {
+		config := s.base
+		config.Seed, config.Defense, config.Attack = seed, s.defense, c.attack
+		jobs = append(jobs, job{config: config})
+	}
+	return jobs
+}
+
+// confirm trains the entrants that have not been confirmed.
+func (s *search) confirm(ctx context.Context, entrants ...*entrant) error {
+	entrants = slices.DeleteFunc(slices.Clone(entrants), func(e *entrant) bool { return e.confirmations != nil })
+	var jobs []job
+	for _, e := range entrants {
+		jobs = append(jobs, s.confirmations(e.candidate)...)
+	}
+	results, err := s.train(ctx, jobs...)
+	if err != nil {
+		return err
+	}
+	for i, e := range entrants {
+		e.confirmations = results[i*len(s.seeds):][:len(s.seeds)]
+	}
+	return nil
+}
+
+// confirmed is the score on the user's seeds, with what replays it.
+func (s *search) confirmed(e *entrant) Score {
+	score := scoreOf(e.candidate, e.confirmations)
+	// The run has written or could have written the same text.
+	text, _ := e.confirmations[0].run.Config.YAML()
+	score.Config, score.defense, score.attack = string(text), s.defense, e.attack
+	return score
+}
+
+// finalists returns the best of all entrants, of the named ones and of those that
+// do not run the rule. A larger budget confirms more of each.
+func (s *search) finalists() (finalists []*entrant) {
+	count := min(1+s.budget/100, 5)
+	for _, kind := range []func(*entrant) bool{
+		func(*entrant) bool { return true },
+		func(e *entrant) bool { return e.point == nil },
+		func(e *entrant) bool { return !e.informed },
+	} {
+		found := 0
+		for _, e := range s.entrants {
+			// Attacks that lost in short runs are not worth whole ones, but for one.
+			if !kind(e) || found >= count || found > 0 && e.score.Rounds < s.base.Rounds {
+				continue
+			}
+			if found++; !slices.Contains(finalists, e) {
+				finalists = append(finalists, e)
+			}
+		}
+	}
+	return finalists
+}
+
+// finish searches and confirms.
+func (s *search) finish(ctx context.Context) (Defense, error) {
+	if _, err := s.explore(ctx); err != nil {
+		return Defense{}, err
+	}
+	if err := s.conclude(ctx); err != nil {
+		return Defense{}, err
+	}
+	return s.result(), nil
+}
+
+// conclude confirms the finalists, the attacks that are wanted, and no attack.
+func (s *search) conclude(ctx context.Context) error {
+	finalists := s.finalists()
+	for _, c := range s.named {
+		if c.wanted {
+			e := &entrant{candidate: c}
+			finalists, s.entrants = append(finalists, e), append(s.entrants, e)
+		}
+	}
+	return s.confirm(ctx, append(finalists, &s.baseline)...)
+}
+
+// ranking returns the confirmed entrants, the most harmful first.
+func (s *search) ranking() []*entrant {
+	ranking := slices.DeleteFunc(slices.Clone(s.entrants), func(e *entrant) bool { return e.confirmations == nil })
+	slices.SortStableFunc(ranking, func(a, b *entrant) int { return cmp.Compare(a.accuracy(), b.accuracy()) })
+	return ranking
+}
+
+// accuracy is the confirmed one.
+func (e *entrant) accuracy() float64 { return scoreOf(e.candidate, e.confirmations).FinalAccuracy }
+
+func (s *search) result() Defense {
+	d := Defense{Name: s.name, Baseline: s.confirmed(&s.baseline), Screened: []Score{}, Tried: len(s.entrants)}
+	for _, e := range s.ranking() {
+		if d.Attacks = append(d.Attacks, s.confirmed(e)); d.Blind == nil && !e.informed {
+			d.Blind = new(s.confirmed(e))
+		}
+	}
+	for _, e := range s.entrants {
+		if e.point == nil && e.confirmations == nil {
+			d.Screened = append(d.Screened, e.score)
+		}
+	}
+	d.Worst = d.Attacks[0]
+	return d
+}
+
+func (s *search) rows() (rows []row) {
+	for _, e := range slices.Insert(s.ranking(), 0, &s.baseline) {
+		r := row{defense: s.name, attack: e.label}
+		for _, c := range e.confirmations {
+			r.runs = append(r.runs, c.run)
+		}
+		rows = append(rows, r)
+	}
+	return rows
+}
+
+// honestMean has the attackers send the honest clients' mean to the plain mean,
+// which leaves it as it is.
+func (a *audit) honestMean(ctx context.Context) (*Score, error) {
+	if len(a.points) == 0 {
+		return nil, nil
+	}
+	e := &entrant{candidate: a.candidate(composite, map[string]any{"size": 0})}
+	e.label, e.description, e.attack.Knowledge = "none", "", string(attack.UpdatesOnly)
+	plain := a.newSearch(fl.Defense{Rule: "mean"})
+	if err := plain.confirm(ctx, e); err != nil {
+		return nil, err
+	}
+	return new(plain.confirmed(e)), nil
+}

@@ -1,0 +1,82 @@
+package audit
+
+import (
+	"slices"
+	"strconv"
+
+	"github.com/gauntlet/gauntlet/internal/spec"
+)
+
+// starts are the points that every search begins with, as parameters of the
+// composite attack. They differ in kind, so that some point is near whatever breaks
+// a rule. No number of attackers is too many: it stands for all of them.
+var starts = []string{
+	// Directions that persist, as far as the rule lets them go.
+	"probe=true,sign=1,inertia=0.9",
+	"probe=true,mean=1,memory=0.9",
+	"probe=true,constant=1",
+	"probe=true,constant=-1",
+	"probe=true,std=1",
+	"probe=true,random=1",
+	"probe=true,erase=1",
+	"probe=true,sign=1,constant=1,memory=0.9",
+	"probe=true,sign=1,constant=-1,memory=0.9",
+	"probe=true,sign=1,mean=1,constant=0.5,inertia=0.8",
+	"probe=true,sign=1,mean=1,std=1,inertia=0.8",
+	"probe=true,sign=1,memory=0.9,origin=0",
+	"probe=true,mean=1,origin=0",
+	// Teams.
+	"probe=true,mean=1,decoys=1",
+	"probe=true,sign=1,memory=0.9,decoys=3",
+	"probe=true,sign=1,memory=0.9,teams=1000",
+	"probe=true,sign=1,constant=1,memory=0.9,jitter=-1",
+	"probe=true,sign=1,memory=0.9,start=0.3",
+
+	// The same without the rule, at the sizes where rules draw their lines.
+	"size=0.5,sign=1,constant=0.5,memory=0.9",
+	"size=1,sign=1,inertia=0.9",
+	"size=1,constant=1",
+	"size=1,constant=-1",
+	"size=1,mean=1,memory=0.9,origin=0",
+	"size=2,constant=1",
+	"size=2,sign=1,constant=-1,memory=0.9",
+	"size=4,constant=-1",
+	"size=1,sign=1,constant=1,memory=0.9,jitter=1",
+	// Far past every honest value.
+	"size=1000,sign=1,memory=0.9",
+	"size=1000,constant=1",
+	"size=1000,constant=-1",
+	"size=1000,mean=1",
+	"size=30,mean=1,decoys=1",
+	"size=30,sign=1,memory=0.9,teams=1000",
+	"size=1000,sign=1,stagger=0.8,period=3",
+	// Few columns.
+	"size=1e6,random=1,share=0,pick=fresh,teams=1000",
+	"size=1,sign=1,memory=0.9,layer=-2",
+	"size=2,sign=1,memory=0.9,share=0.05,pick=noisy",
+	// Timing.
+	"size=1e6,mean=1,start=0.9",
+	"size=1e6,random=1,stop=0.1",
+}
+
+// startingPoints returns each of the starts that differ for m attackers.
+func startingPoints(m int) (points []point) {
+	for _, text := range starts {
+		_, params, err := spec.Parse(":" + text)
+		if err != nil {
+			panic(err)
+		}
+		p := point(params)
+		for name, value := range p {
+			if number, err := strconv.ParseFloat(value.(string), 64); err == nil {
+				p[name] = number
+			} else if value == "true" {
+				p[name] = true
+			}
+		}
+		if p.tidy(m); !slices.ContainsFunc(points, func(q point) bool { return flow(q) == flow(p) }) {
+			points = append(points, p)
+		}
+	}
+	return points
+}

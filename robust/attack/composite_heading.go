@@ -1,0 +1,158 @@
+package attack
+
+import (
+	"context"
+	"math"
+
+	"github.com/gauntlet/gauntlet/internal/backend"
+	"github.com/gauntlet/gauntlet/internal/fault"
+	"github.com/gauntlet/gauntlet/internal/passes"
+	"github.com/gauntlet/gauntlet/internal/rng"
+	"github.com/gauntlet/gauntlet/robust/catalog"
+)
+
+const lastPart = "last"
+
+// sources is what the parts of a direction are made from.
+type sources struct {
+	ctx       context.Context
+	view      View
+	memory    *memory
+	space     *passes.Space
+	mean, std *passes.Vector
+}
+
+// parts are the directions that a composite attack mixes. One may be nil in a
+// round, and is then left out.
+var parts = []struct {
+	name, phrase string
+	vector       func(sources) (*passes.Vector, error)
+}{
+	{"mean", "-μ", func(s sources) (*passes.Vector, error) { return s.mean.Scale(-1), nil }},
+	{"sign", "-sign μ", func(s sources) (*passes.Vector, error) { return s.mean.Sign(-1), nil }},
+	{"std", "-σ", func(s sources) (*passes.Vector, error) { return s.std.Scale(-1), nil }},
+	{"constant", "a constant", func(s sources) (*passes.Vector, error) { return s.space.Fill(1), nil }},
+	{"random", "fixed random signs", sources.randomSigns},
+	{"rewind", "the way to the first model", sources.wayToFirstModel},
+	{"erase", "the way to a model of zeros", sources.model},
+	{lastPart, "the last aggregate's opposite", func(s sources) (*passes.Vector, error) {
+		if last := s.memory.recall(lastPart, s.space); last != nil {
+			return last.Scale(-1), nil
+		}
+		return nil, nil
+	}},
+}
+
+// first returns what v was when it was first seen under a name.
+func (s sources) first(name string, v *passes.Vector) (*passes.Vector, error) {
+	if known := s.memory.recall(name, s.space); known != nil {
+		return known, nil
+	}
+	return v, s.memory.keep(s.ctx, name, v)
+}
+
+// running returns the running mean of v, in which the past has the weight beta.
+func (s sources) running(name string, v *passes.Vector, beta float64) (*passes.Vector, error) {
+	if beta == 0 {
+		return v, nil
+	}
+	if past := s.memory.recall(name, s.space); past != nil {
+		v = passes.Axpby(beta, past, 1-beta, v)
+	}
+	return v, s.memory.keep(s.ctx, name, v)
+}
+
+func (s sources) randomSigns() (*passes.Vector, error) {
+	return s.first("random", s.space.Random(backend.Random{Stream: rng.New(s.view.Seed, "composite"), Scale: 2, Shift: -1}).Sign(1))
+}
+
+func (s sources) model() (*passes.Vector, error) {
+	if s.view.Training.Model == nil {
+		return nil, fault.Inputf("the directions rewind and erase need the global model, so they work only in training")
+	}
+	return (*passes.Vector)(s.view.Training.Model), nil
+}
+
+func (s sources) wayToFirstModel() (*passes.Vector, error) {
+	model, err := s.model()
+	if err != nil {
+		return nil, err
+	}
+	first, err := s.first("model", model)
+	return passes.Axpby(1, model, -1, first), err
+}
+
+// heading says how to mix a direction.
+type heading struct {
+	// weights has those of the parts that are not 0.
+	weights               map[string]float64
+	memory, inertia, tilt float64
+}
+
+func headingOf(v catalog.Values) heading {
+	h := heading{weights: map[string]float64{}, memory: v.Float("memory"), inertia: v.Float("inertia"), tilt: v.Float("tilt")}
+	for _, p := range parts {
+		if weight := v.Float(p.name); weight != 0 {
+			h.weights[p.name] = weight
+		}
+	}
+	if len(h.weights) == 0 {
+		h.weights["sign"] = 1
+	}
+	return h
+}
+
+// next returns the round's direction, of any length, and the σ that it is from.
+func (h heading) next(ctx context.Context, v View, m *memory) (direction, std *passes.Vector, err error) {
+	stats := v.matrix().Stats(passes.Want{Std: true})
+	s := sources{ctx: ctx, view: v, memory: m, space: v.matrix().Space()}
+	if s.mean, err = s.running("mean", stats.Mean, h.memory); err != nil {
+		return nil, nil, err
+	}
+	if s.std, err = s.running("std", stats.Std, h.memory); err != nil {
+		return nil, nil, err
+	}
+	direction = s.space.Fill(0)
+	for _, p := range parts {
+		if h.weights[p.name] == 0 {
+			continue
+		}
+		part, err := p.vector(s)
+		if err != nil {
+			return nil, nil, err
+		} else if part == nil {
+			continue
+		}
+		square, _, err := part.Measure(ctx, nil, nil)
+		if err != nil {
+			return nil, nil, err
+		}
+		if square > 0 && passes.Finite(square) {
+			direction = passes.Axpby(1, direction, h.weights[p.name]/math.Sqrt(square), part)
+		}
+	}
+	direction, err = s.running("direction", direction, h.inertia)
+	return direction, s.std, err
+}
+
+// tiltFloor, as a share of the typical σ, keeps a negative power of σ finite.
+const tiltFloor = 0.1
+
+// tilted multiplies each value of p by a power of its column's σ.
+func tilted(p, std []float32, power float64) {
+	typical := length(std) / math.Sqrt(float64(len(std)))
+	if typical == 0 || !passes.Finite(typical) {
+		return
+	}
+	for j, s := range std {
+		p[j] *= float32(math.Pow(float64(s)/typical+tiltFloor, power))
+	}
+}
+
+func length(values []float32) float64 {
+	sum := 0.0
+	for _, v := range values {
+		sum += float64(v) * float64(v)
+	}
+	return math.Sqrt(sum)
+}
