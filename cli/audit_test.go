@@ -1,6 +1,11 @@
 package cli
 
 import (
+	"encoding/json"
+	"os"
+	"os/exec"
+	"regexp"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -9,6 +14,7 @@ import (
 	"github.com/gauntlet/gauntlet/experiment"
 	"github.com/gauntlet/gauntlet/experiment/audit"
 	"github.com/gauntlet/gauntlet/fl"
+	"github.com/gauntlet/gauntlet/internal/testdevice"
 )
 
 func TestTheAuditedDefenseKeepsOnlyItsOwnParameters(t *testing.T) {
@@ -21,21 +27,57 @@ func TestTheAuditedDefenseKeepsOnlyItsOwnParameters(t *testing.T) {
 	assert.Equal(t, fl.Defense{Rule: "krum", Params: map[string]any{}, Pre: []fl.Stage{{Name: "clip", Params: map[string]any{"norm": "1"}}}}, d)
 }
 
-func TestAnAuditEndsWithBothWorstCases(t *testing.T) {
-	none := audit.Score{Attack: "none", BestAccuracy: 0.9, FinalAccuracy: 0.8}
-	failed, held := audit.Score{Attack: "inf", Error: "a bug"}, audit.Score{Attack: "inf", BestAccuracy: 0.75, FinalAccuracy: 0.7}
+func TestAVerdictHasItsBoundsAndComparisons(t *testing.T) {
+	none := audit.Score{Attack: "none", BestAccuracy: 0.9, FinalAccuracy: 0.8, Spread: 0.01}
+	failed, held := audit.Score{Attack: "inf", Error: "a bug"}, audit.Score{Attack: "lie", BestAccuracy: 0.75, FinalAccuracy: 0.7, Spread: 0.02}
 	r := audit.Report{
-		Defense: audit.Defense{Name: "mine", Baseline: none, Worst: failed, Attacks: []audit.Score{failed}},
-		Best:    &audit.Defense{Name: "dnc", Baseline: none, Worst: held, Attacks: []audit.Score{held}}, Compared: 3,
+		Suite: 1, Seeds: []uint64{1, 2}, Budget: 9, Honest: &audit.Score{FinalAccuracy: 0.85}, Compared: 3, LeftOut: []string{"tailored"},
+		Defense: audit.Defense{Name: "mine", Baseline: none, Worst: failed, Blind: &held, Attacks: []audit.Score{failed, held}, Tried: 7},
+		Best:    &audit.Defense{Name: "dnc", Baseline: none, Worst: held, Attacks: []audit.Score{held}},
 	}
-	assert.Contains(t, auditText(r, experiment.Config{}), `
-attack      mine   at best       dnc   at best
-none        80.0      90.0      80.0      90.0
-inf       failed       0.0      70.0      75.0
+	text := auditText(r, experiment.Config{}, "gauntlet run")
+	assert.Contains(t, text, `
+attack      mine         ±   at best
+none        80.0       1.0      90.0
+inf       failed       0.0       0.0
+lie         70.0       2.0      75.0
 
-Worst case of mine: 0.0% under inf, from 80.0% with no attack
-Worst case of dnc, the best of 3 other defenses: 70.0% under inf, from 80.0% with no attack
-`)
+Worst case of mine: 0.0% ± 0.0 under inf
+  gauntlet run
+
+With no attack                                   80.0% ± 1.0
+Averaging the honest clients alone               85.0% ± 0.0
+Worst case if attackers cannot run the rule      70.0% ± 2.0
+Worst case of dnc, the best of 3 other defenses  70.0% ± 2.0
+
+This is an upper bound on robustness`)
+	assert.Contains(t, text, "Not tested, because the configuration rules them out: tailored.")
 	require.EqualError(t, auditFailure(r.Defense), "mine failed under the attack inf: a bug")
 	assert.NoError(t, auditFailure(*r.Best))
+}
+
+func TestAShellReplaysTheVerdictsCommand(t *testing.T) {
+	shell, err := exec.LookPath("sh")
+	if err != nil || testing.Short() || testdevice.Name() != "cpu" {
+		t.Skip("it needs a shell, and trains under every attack")
+	}
+	t.Chdir(t.TempDir())
+	require.NoError(t, os.WriteFile("it's.yaml", []byte("preset: demo\nattack: {name: ipm, params: {tau: 3}}\n"), 0o600))
+	line := "audit it's.yaml --rule dnc --param b=50 --pre clip:norm=9 --against none --budget 30 --seeds 4 --out audit" + shortRun
+	_, text, _ := trainingCommand(t, line)
+	command := regexp.MustCompile(`(?m)^  gauntlet (run .*)$`).FindStringSubmatch(text)
+	require.NotNil(t, command, text)
+	words, err := exec.Command(shell, "-c", `printf '%s\n' `+command[1]+" --json").Output()
+	require.NoError(t, err)
+	var (
+		out      strings.Builder
+		replayed experiment.Summary
+	)
+	require.Zero(t, Run(t.Context(), strings.Split(strings.TrimSpace(string(words)), "\n"), Options{Stdout: &out, Stderr: t.Output()}))
+	require.NoError(t, json.Unmarshal([]byte(out.String()), &replayed))
+	stored, err := experiment.ReadSummary("audit/runs/" + trainingJSON[audit.Report](t, line).Defense.Worst.Runs[0])
+	require.NoError(t, err)
+	assert.Equal(t, stored.ModelSHA256, replayed.ModelSHA256)
+
+	assert.Zero(t, Run(t.Context(), []string{"report", "audit"}, Options{Stdout: t.Output(), Stderr: t.Output()}))
 }

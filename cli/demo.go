@@ -36,7 +36,7 @@ func demoCommand(a *app) *cobra.Command {
 	)
 	cmd := &cobra.Command{
 		Use:   "demo",
-		Short: "See which defenses survive which attacks, on built-in data",
+		Short: "See what a few attacks do to a few defenses, on built-in data",
 		Long:  "Sweep the preset \"demo\" over defenses and attacks, and print the accuracies.\nWithout --out it writes no files.",
 		Args:  cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
@@ -103,21 +103,21 @@ func distinct(names []string) (kept []string) {
 func (t demoTable) text(c experiment.Config) string {
 	var b strings.Builder
 	b.WriteString(accuracyHeading(c))
-	rows := [][]string{slices.Concat([]string{"defense \\ attack"}, t.Attacks, []string{"worst"})}
+	rows := [][]string{slices.Concat([]string{"defense \\ attack"}, t.Attacks, []string{"lowest"})}
 	for cells := range slices.Chunk(t.Cells, len(t.Attacks)) {
-		row, worst := []string{cells[0].Rule}, 1.0
+		row, lowest := []string{cells[0].Rule}, 1.0
 		for _, cell := range cells {
 			text := percentText(cell.FinalAccuracy)
 			if cell.Diverged {
 				text = "diverged"
 			}
-			row, worst = append(row, text), min(worst, cell.FinalAccuracy)
+			row, lowest = append(row, text), min(lowest, cell.FinalAccuracy)
 		}
-		rows = append(rows, append(row, percentText(worst)))
+		rows = append(rows, append(row, percentText(lowest)))
 	}
 	b.WriteString(alignColumns(rows, 1, len("diverged")))
-	fmt.Fprintf(&b, "\n%d models trained in %.1f s on %s. To look into one:\n", len(t.Cells), t.Seconds, t.Device)
-	b.WriteString("  gauntlet run --preset demo --set defense.rule=krum --set attack.name=tailored\n")
+	fmt.Fprintf(&b, "\n%d models trained in %.1f s on %s.\n", len(t.Cells), t.Seconds, t.Device)
+	b.WriteString("These few attacks are not the worst case. To search for a rule's:\n  gauntlet audit --rule dnc\n")
 	return b.String()
 }
 

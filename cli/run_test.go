@@ -91,7 +91,7 @@ func TestEachCellOfTheDemoIsARealRun(t *testing.T) {
 	assert.Equal(t, alone.ModelSHA256, table.Cells[2].ModelSHA256)
 
 	_, stdout, _ := trainingCommand(t, line)
-	assert.Regexp(t, `none +inf +worst\nmean +\d+\.\d +diverged +0\.0\nkrum( +\d+\.\d){3}\n`, stdout)
+	assert.Regexp(t, `none +inf +lowest\nmean +\d+\.\d +diverged +0\.0\nkrum( +\d+\.\d){3}\n`, stdout)
 }
 
 func TestTheDemoSeparatesDefenses(t *testing.T) {

@@ -22,6 +22,7 @@ func TestAnAttackResumesWithItsMemory(t *testing.T) {
 	}
 	for name, params := range map[string]map[string]any{
 		"poisonedfl": {"period": 3, "c": 2}, "mpaf": {"lambda": 0.5}, "rop": {"z": 1}, "sparse-hybrid": {"share": 0.2}, "mimic-warmup": {"warmup": 4},
+		"composite": {"probe": true, "mean": 1, "last": 1, "rewind": 1, "random": 1, "memory": 0.5, "inertia": 0.5},
 	} {
 		// With 4 clients in a round, some rounds have no attacker.
 		for _, perRound := range []int{12, 4} {

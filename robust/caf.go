@@ -16,6 +16,10 @@ import (
 // set the size of the step. A wild row would otherwise stall the filter for good.
 const cafStall = 100
 
+// cafFloor is the least weight that is not 0. Among many equal rows, the weights of
+// the others would otherwise shrink forever.
+const cafFloor = 1e-9
+
 func cafEntry() catalog.Entry[Rule] {
 	return plain[Rule]("caf", "a weighted mean, after repeatedly lowering the weights along the top covariance eigenvector", caf{})
 }
@@ -51,7 +55,9 @@ func (caf) Aggregate(ctx context.Context, u *Updates, r Round) (Result, error) {
 		}
 		total = 0
 		for _, i := range rows {
-			weights[i] *= 1 - scores[i]/worst
+			if weights[i] *= 1 - scores[i]/worst; weights[i] < cafFloor {
+				weights[i] = 0
+			}
 			total += weights[i]
 		}
 	}

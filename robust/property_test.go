@@ -167,3 +167,15 @@ func TestAppendedRowsChangeNothing(t *testing.T) {
 		}
 	})
 }
+
+// Equal rows leave nothing but rounding in the covariance.
+func TestSpectralRulesEndAmongManyEqualRows(t *testing.T) {
+	d := testdevice.Open(t)
+	for seed := range seeds(40) {
+		x := fixture.Normal(seed, 2+int(seed%5), 8)
+		x = x.With(x[0], len(x)-1+int(seed%4))
+		f := (len(x) - 1) / 2
+		fixture.Close(t, x[0], aggregate(t, d, "caf", x, f).values, 1e-3, seed)
+		assert.Len(t, aggregate(t, d, "dnc", x, f).Kept, len(x)-f)
+	}
+}

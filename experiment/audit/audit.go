@@ -122,11 +122,11 @@ func Run(ctx context.Context, c experiment.Config, o Options) (Report, error) {
 		return Report{}, err
 	}
 	subject := a.newSearch(c.Defense)
-	baseline, err := a.check(ctx, subject.confirmations(a.none())...)
-	if err != nil {
+	if err := a.listAttacks(ctx); err != nil {
 		return Report{}, err
 	}
-	if err := a.listAttacks(ctx); err != nil {
+	baseline, err := a.check(ctx, subject.confirmations(a.none())...)
+	if err != nil {
 		return Report{}, err
 	}
 	rivals, err := a.listRivals(subject.name, o.Against)

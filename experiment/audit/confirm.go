@@ -46,25 +46,26 @@ func (s *search) confirmed(e *entrant) Score {
 }
 
 // finalists returns the best of all entrants, of the named ones and of those that
-// do not run the rule. A larger budget confirms more of each.
+// do not run the rule. Those of one kind come from different families, since which
+// family does best depends on the seeds. A larger budget confirms more.
 func (s *search) finalists() (finalists []*entrant) {
-	count := min(1+s.budget/100, 5)
-	for _, kind := range []func(*entrant) bool{
-		func(*entrant) bool { return true },
-		func(e *entrant) bool { return e.point == nil },
-		func(e *entrant) bool { return !e.informed },
-	} {
-		found := 0
+	add := func(count int, kind func(*entrant) bool) {
+		var families []int
 		for _, e := range s.entrants {
-			// Attacks that lost in short runs are not worth whole ones, but for one.
-			if !kind(e) || found >= count || found > 0 && e.score.Rounds < s.base.Rounds {
+			// Of the attacks that lost in short runs, one at most is worth whole ones.
+			lost := len(families) > 0 && e.score.Rounds < s.base.Rounds
+			if !kind(e) || len(families) >= count || lost || slices.Contains(families, e.family) {
 				continue
 			}
-			if found++; !slices.Contains(finalists, e) {
+			if families = append(families, e.family); !slices.Contains(finalists, e) {
 				finalists = append(finalists, e)
 			}
 		}
 	}
+	more := min(s.budget/80, 6)
+	add(2+more, func(*entrant) bool { return true })
+	add(1+more, func(e *entrant) bool { return e.point == nil })
+	add(1+more/2, func(e *entrant) bool { return !e.informed })
 	return finalists
 }
 

@@ -16,7 +16,7 @@ import (
 
 const (
 	// These are the shares of the budget that have gone when each stage ends.
-	screeningShare, promotionShare, refinementShare = 0.35, 0.5, 0.88
+	screeningShare, promotionShare, refinementShare = 0.35, 0.5, 0.9
 	// halving is the factor by which a promotion lengthens the runs.
 	halving = 3
 	// generation is how many new points are tried side by side. It does not depend
@@ -24,6 +24,9 @@ const (
 	generation = 12
 	// searchSeeds is the most that a point is tried on before it is confirmed.
 	searchSeeds = 3
+	// parameterCost is the accuracy by which each parameter of a point must pay for
+	// itself. Without it, points gather parts that only take time and obscure them.
+	parameterCost = 0.0005
 	// hopeless is an accuracy that is not worth lowering.
 	hopeless = 0.005
 	// firstSearchSeed is far from those that people choose.
@@ -48,6 +51,8 @@ type entrant struct {
 	// trials are its longest runs so far, one for each of the search's seeds.
 	trials []result
 	score  Score
+	// estimate is the accuracy that it is expected to leave on all of those seeds.
+	estimate float64
 	// confirmations are nil until it is confirmed.
 	confirmations []result
 }
@@ -108,14 +113,37 @@ func (s *search) try(ctx context.Context, entrants []*entrant, rounds int) (bool
 		e.trials, s.spent = append(e.trials, results[i]), s.spent+rounds
 		e.score = scoreOf(e.candidate, e.trials)
 	}
-	slices.SortStableFunc(s.entrants, func(a, b *entrant) int {
-		return cmp.Or(cmp.Compare(b.score.Rounds, a.score.Rounds), cmp.Compare(a.score.FinalAccuracy, b.score.FinalAccuracy))
-	})
+	s.rank()
 	if s.beaten == nil || len(s.entrants) == 0 {
 		return true, nil
 	}
 	beaten, err := s.beaten(ctx)
 	return !beaten && err == nil, err
+}
+
+// rank orders the entrants. Some seeds are easier to attack than others, so a run
+// that an entrant lacks counts as its first, shifted as far as the others' were.
+func (s *search) rank() {
+	var shifts, counts [searchSeeds]float64
+	for _, e := range s.entrants {
+		for seed, trial := range e.trials {
+			shifts[seed] += trial.accuracy() - e.trials[0].accuracy()
+			counts[seed]++
+		}
+	}
+	for _, e := range s.entrants {
+		e.estimate = parameterCost * float64(len(e.point))
+		for seed := range searchSeeds {
+			if seed < len(e.trials) {
+				e.estimate += e.trials[seed].accuracy() / searchSeeds
+			} else {
+				e.estimate += max(0, e.trials[0].accuracy()+shifts[seed]/max(1, counts[seed])) / searchSeeds
+			}
+		}
+	}
+	slices.SortStableFunc(s.entrants, func(a, b *entrant) int {
+		return cmp.Or(cmp.Compare(b.score.Rounds, a.score.Rounds), cmp.Compare(a.estimate, b.estimate))
+	})
 }
 
 // explore spends the budget. It screens the starts, in short runs if it must,
@@ -153,7 +181,7 @@ func (s *search) explore(ctx context.Context) (whole bool, err error) {
 	}
 	// What remains tells luck from harm.
 	for whole && s.left(1, full) > 0 {
-		next := unsettled(s.leaders(generation), full)
+		next := unsettled(s.finalists(), full)
 		if len(next) == 0 {
 			break
 		}

@@ -28,7 +28,7 @@ var defaults = func() point {
 
 // The parameters, by the side of the attack that they decide.
 var (
-	weights   = []string{"mean", "sign", "std", "constant", "random", "rewind", "erase", "last"}
+	weights   = []string{"mean", "sign", "std", "constant", "random", "client", "rewind", "erase", "last"}
 	direction = append([]string{"memory", "inertia", "tilt"}, weights...)
 	support   = []string{"layer", "share", "pick"}
 	size      = []string{"origin", "size", "probe", "draws", "margin"}
@@ -121,9 +121,7 @@ var moves = []move{
 			v.scale(name, 0.6)
 		}
 	}},
-	{1, func(v variation) {
-		delete(v.point, v.pick(slices.DeleteFunc(slices.Clone(weights), func(name string) bool { return v.point[name] == nil })))
-	}},
+	{2, func(v variation) { delete(v.point, v.pick(slices.Sorted(maps.Keys(v.point)))) }},
 	{1.5, func(v variation) {
 		for _, name := range weights {
 			v.point[name] = v.number(name) + 0.6*v.donor.number(name)

@@ -21,7 +21,9 @@ var starts = []string{
 	"probe=true,erase=1",
 	"probe=true,sign=1,constant=1,memory=0.9",
 	"probe=true,sign=1,constant=-1,memory=0.9",
-	"probe=true,sign=1,mean=1,constant=0.5,inertia=0.8",
+	"probe=true,sign=1,mean=1,constant=0.5,inertia=0.8,layer=1",
+	"probe=true,constant=-1,mean=0.5,rewind=0.5,inertia=0.9",
+	"probe=true,client=1,inertia=0.8",
 	"probe=true,sign=1,mean=1,std=1,inertia=0.8",
 	"probe=true,sign=1,memory=0.9,origin=0",
 	"probe=true,mean=1,origin=0",
@@ -29,7 +31,8 @@ var starts = []string{
 	"probe=true,mean=1,decoys=1",
 	"probe=true,sign=1,memory=0.9,decoys=3",
 	"probe=true,sign=1,memory=0.9,teams=1000",
-	"probe=true,sign=1,constant=1,memory=0.9,jitter=-1",
+	"probe=true,sign=1,constant=0.6,mean=0.3,inertia=0.8,jitter=1",
+	"probe=true,sign=1,constant=-1,inertia=0.8,jitter=-1",
 	"probe=true,sign=1,memory=0.9,start=0.3",
 
 	// The same without the rule, at the sizes where rules draw their lines.

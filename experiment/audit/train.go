@@ -23,6 +23,14 @@ type result struct {
 	batch.Outcome
 }
 
+// accuracy is the final one, and 0 for a run that failed.
+func (r result) accuracy() float64 {
+	if r.Err != nil {
+		return 0
+	}
+	return r.Summary.FinalAccuracy
+}
+
 func (a *audit) check(ctx context.Context, jobs ...job) ([]*batch.Run, error) {
 	runs := make([]*batch.Run, len(jobs))
 	for i, j := range jobs {
@@ -66,7 +74,7 @@ func scoreOf(c candidate, results []result) Score {
 			s.Error = r.Err.Error()
 			continue
 		}
-		finals[i] = r.Summary.FinalAccuracy
+		finals[i] = r.accuracy()
 		s.BestAccuracy += share * r.Summary.BestAccuracy
 		s.FinalAccuracy += share * r.Summary.FinalAccuracy
 		s.Diverged = s.Diverged || r.Summary.Diverged

@@ -184,20 +184,3 @@ func (l *Line) Deviation(ctx context.Context, v *Vector) (float64, error) {
 	square, _, err := v.Measure(ctx, l.rows.Mean(), nil)
 	return math.Sqrt(square), err
 }
-
-// Along returns the inner product of v with the direction. If v is a weighted sum
-// of the rows of the latest probe, that takes no pass.
-func (l *Line) Along(ctx context.Context, v *Vector) (dot float64, err error) {
-	if v.of == nil || v.of != l.last {
-		_, dot, err = v.Measure(ctx, nil, l.direction)
-		return dot, err
-	}
-	for i, weight := range v.weights {
-		fromOrigin := v.of.model.(probe).gamma * l.A
-		if i < len(l.Dots) {
-			fromOrigin = l.Dots[i]
-		}
-		dot += weight * (l.originDot + fromOrigin)
-	}
-	return dot, nil
-}

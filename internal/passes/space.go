@@ -30,6 +30,7 @@ type Space struct {
 	capacity int
 	free     map[int][]backend.Vector
 	live     []*memo
+	drawn    map[draw]*Vector
 	staging  []float32
 	progress func(pass, done, total int)
 	passes   int
@@ -43,7 +44,7 @@ type memo struct{ buffers []backend.Vector }
 func NewSpace(b backend.Backend, cols int) *Space {
 	return &Space{
 		backend: b, arena: backend.NewArena(b), cols: cols, width: cols, hi: cols,
-		free: map[int][]backend.Vector{},
+		free: map[int][]backend.Vector{}, drawn: map[draw]*Vector{},
 	}
 }
 
@@ -70,7 +71,10 @@ func (s *Space) span() (lo, hi int) {
 
 // Reset ends a round. It keeps all memory for the next one, and the matrices
 // and vectors made so far must not be used again.
-func (s *Space) Reset() { s.release(0) }
+func (s *Space) Reset() {
+	s.release(0)
+	clear(s.drawn)
+}
 
 // Close frees the space's memory. Using it afterwards is an error.
 func (s *Space) Close() {

@@ -5,6 +5,7 @@ import (
 	"math"
 
 	"github.com/gauntlet/gauntlet/internal/backend"
+	"github.com/gauntlet/gauntlet/internal/rng"
 )
 
 // Vector is one of the outputs of a recipe.
@@ -12,9 +13,10 @@ type Vector struct {
 	space  *Space
 	recipe *recipe
 	output int
-	// A weighted sum remembers its terms, so that it can be measured from n×n
-	// numbers.
+	// A weighted sum remembers its terms, which are the rows of a matrix or other
+	// vectors, so that it can be measured without being computed.
 	of      *Matrix
+	terms   []*Vector
 	weights []float64
 }
 
@@ -66,12 +68,24 @@ func (s *Space) Fill(value float64) *Vector {
 	return s.Map(backend.Map{Formula: backend.Fill, Alpha: value})
 }
 
-// Random returns the vector that op draws, whatever the blocks.
+// Random returns the vector that op draws, whatever the blocks. The same op gives
+// the same vector.
 func (s *Space) Random(op backend.Random) *Vector {
-	return s.Derive(func(dst backend.Vector, _ []backend.Vector) {
-		op.Dst, op.Offset = dst, s.lo
-		s.backend.Random(op)
-	})
+	key := draw{op.Stream, op.Normal, op.Scale, op.Shift}
+	if s.drawn[key] == nil {
+		s.drawn[key] = s.Derive(func(dst backend.Vector, _ []backend.Vector) {
+			op.Dst, op.Offset = dst, s.lo
+			s.backend.Random(op)
+		})
+	}
+	return s.drawn[key]
+}
+
+// draw is all that a random vector depends on.
+type draw struct {
+	stream       rng.Stream
+	normal       bool
+	scale, shift float64
 }
 
 // FromHost returns a vector of values, which must not change while it is used.
@@ -107,7 +121,9 @@ func (v *Vector) Sign(alpha float64) *Vector {
 
 // Axpby returns alpha·a + beta·b.
 func Axpby(alpha float64, a *Vector, beta float64, b *Vector) *Vector {
-	return a.space.Map(backend.Map{Formula: backend.Axpby, Alpha: alpha, Beta: beta}, a, b)
+	v := a.space.Map(backend.Map{Formula: backend.Axpby, Alpha: alpha, Beta: beta}, a, b)
+	v.terms, v.weights = []*Vector{a, b}, []float64{alpha, beta}
+	return v
 }
 
 // evaluate returns the current block of each vector.

@@ -77,7 +77,8 @@ type Training struct {
 	Rounds int
 }
 
-// Layer is one tensor of a model, in columns Lo to Hi-1 of an update.
+// Layer is one tensor of a model, in columns Lo to Hi-1 of an update. Shape is
+// PyTorch's, but the values may lie in another order.
 type Layer struct {
 	Name   string
 	Shape  []int

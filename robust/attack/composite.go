@@ -24,6 +24,8 @@ func compositeEntry() catalog.Entry[Attack] {
 		Params: append(params,
 			share("memory", "how much of the past stays in μ and σ, from which the direction is made", 0),
 			share("inertia", "how much of the last direction stays in the next", 0),
+			catalog.Param{Name: "prior", Summary: "the weight of a constant that stands for the last direction in the first round", Default: 0.0, Min: -1e6, Max: 1e6},
+			catalog.Param{Name: "power", Summary: "the power of each value's magnitude in the direction; 0 leaves its sign", Default: 1.0, Max: 4},
 			catalog.Param{Name: "tilt", Summary: "the power of σ that multiplies the direction", Default: 0.0, Min: -2, Max: 2},
 
 			catalog.Param{Name: "layer", Summary: "the one tensor to attack, from 1 or back from -1; 0 is all", Default: 0, Min: -1e6, Max: 1e6},

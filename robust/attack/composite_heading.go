@@ -3,6 +3,7 @@ package attack
 import (
 	"context"
 	"math"
+	"slices"
 
 	"github.com/gauntlet/gauntlet/internal/backend"
 	"github.com/gauntlet/gauntlet/internal/fault"
@@ -33,6 +34,9 @@ var parts = []struct {
 	{"std", "-σ", func(s sources) (*passes.Vector, error) { return s.std.Scale(-1), nil }},
 	{"constant", "a constant", func(s sources) (*passes.Vector, error) { return s.space.Fill(1), nil }},
 	{"random", "fixed random signs", sources.randomSigns},
+	{"client", "the way to one honest client", func(s sources) (*passes.Vector, error) {
+		return passes.Axpby(1, s.view.matrix().Row(0), -1, s.view.matrix().Mean()), nil
+	}},
 	{"rewind", "the way to the first model", sources.wayToFirstModel},
 	{"erase", "the way to a model of zeros", sources.model},
 	{lastPart, "the last aggregate's opposite", func(s sources) (*passes.Vector, error) {
@@ -85,12 +89,15 @@ func (s sources) wayToFirstModel() (*passes.Vector, error) {
 // heading says how to mix a direction.
 type heading struct {
 	// weights has those of the parts that are not 0.
-	weights               map[string]float64
-	memory, inertia, tilt float64
+	weights                             map[string]float64
+	memory, inertia, prior, power, tilt float64
 }
 
 func headingOf(v catalog.Values) heading {
-	h := heading{weights: map[string]float64{}, memory: v.Float("memory"), inertia: v.Float("inertia"), tilt: v.Float("tilt")}
+	h := heading{
+		weights: map[string]float64{}, memory: v.Float("memory"), inertia: v.Float("inertia"),
+		prior: v.Float("prior"), power: v.Float("power"), tilt: v.Float("tilt"),
+	}
 	for _, p := range parts {
 		if weight := v.Float(p.name); weight != 0 {
 			h.weights[p.name] = weight
@@ -131,8 +138,21 @@ func (h heading) next(ctx context.Context, v View, m *memory) (direction, std *p
 			direction = passes.Axpby(1, direction, h.weights[p.name]/math.Sqrt(square), part)
 		}
 	}
+	if d := s.space.Cols(); h.prior != 0 && m.values("direction", d) == nil {
+		m.vectors["direction"] = slices.Repeat([]float32{float32(h.prior / math.Sqrt(float64(d)))}, d)
+	}
 	direction, err = s.running("direction", direction, h.inertia)
 	return direction, s.std, err
+}
+
+// raised takes each magnitude in p to a power, after scaling the largest to 1.
+func raised(p []float32, power float64) {
+	largest := float64(max(slices.Max(p), -slices.Min(p)))
+	for j, v := range p {
+		if v != 0 {
+			p[j] = float32(math.Copysign(math.Pow(math.Abs(float64(v))/largest, power), float64(v)))
+		}
+	}
 }
 
 // tiltFloor, as a share of the typical σ, keeps a negative power of σ finite.
@@ -140,19 +160,11 @@ const tiltFloor = 0.1
 
 // tilted multiplies each value of p by a power of its column's σ.
 func tilted(p, std []float32, power float64) {
-	typical := length(std) / math.Sqrt(float64(len(std)))
+	typical := hostNorm(std) / math.Sqrt(float64(len(std)))
 	if typical == 0 || !passes.Finite(typical) {
 		return
 	}
 	for j, s := range std {
 		p[j] *= float32(math.Pow(float64(s)/typical+tiltFloor, power))
 	}
-}
-
-func length(values []float32) float64 {
-	sum := 0.0
-	for _, v := range values {
-		sum += float64(v) * float64(v)
-	}
-	return math.Sqrt(sum)
 }

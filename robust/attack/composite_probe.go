@@ -19,11 +19,8 @@ func (f *formation) pushOn(ctx context.Context, t *Target, draws int) (pushFunc,
 	simulated := *f
 	simulated.posts = f.posts[:t.Copies()]
 	rows := func(size float64) *passes.Matrix { return t.honest.Append(simulated.at(size), t.ids) }
-	along := func(v *passes.Vector) (float64, error) {
-		_, dot, err := v.Measure(ctx, nil, f.direction)
-		return dot, err
-	}
-	base, err := along(t.honest.Mean())
+	along := passes.NewProjection(f.direction)
+	base, err := along.Of(ctx, t.honest.Mean())
 	if err != nil {
 		return nil, err
 	}
@@ -34,13 +31,12 @@ func (f *formation) pushOn(ctx context.Context, t *Target, draws int) (pushFunc,
 			return nil, err
 		}
 		rows = func(size float64) *passes.Matrix { return line.Probe(f.gamma(size), t.ids) }
-		along = func(v *passes.Vector) (float64, error) { return line.Along(ctx, v) }
 	}
 	return func(size float64) (push float64, _ error) {
 		m, drawn := rows(size), *t
 		for range draws {
 			if err := drawn.try(ctx, m, func(r robust.Result) error {
-				dot, err := along((*passes.Vector)(r.Vector))
+				dot, err := along.Of(ctx, (*passes.Vector)(r.Vector))
 				push += (dot - base) / f.spread / float64(draws)
 				return err
 			}); err != nil {
@@ -61,11 +57,11 @@ var ladder = []float64{0.125, 0.25, 0.5, 1, 2, 4, 8, 32, 128, 1024}
 
 const (
 	// scanEvery is the most rounds from one scan to the next.
-	scanEvery = 12
+	scanEvery = 20
 	// firstStep is the ratio to the sizes beside the last round's.
-	firstStep = 1.2
+	firstStep = 1.08
 	// precision is the ratio within which the best size is found.
-	precision = 1.06
+	precision = 1.09
 	// tie is the share by which pushes must differ for one to be better.
 	tie = 0.002
 )

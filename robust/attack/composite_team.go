@@ -78,6 +78,9 @@ func (c *composite) shape(ctx context.Context, v View, direction, deviations *pa
 	if p, err = read(ctx, direction); err != nil {
 		return nil, nil, err
 	}
+	if c.heading.power != 1 {
+		raised(p, c.heading.power)
+	}
 	var std []float32
 	if c.heading.tilt != 0 || !c.support.whole() {
 		if std, err = read(ctx, deviations); err != nil {
@@ -97,7 +100,7 @@ func (c *composite) shape(ctx context.Context, v View, direction, deviations *pa
 		}
 		p = inside
 	}
-	if norm := length(p); norm > 0 {
+	if norm := hostNorm(p); norm > 0 {
 		for j := range p {
 			p[j] = float32(float64(p[j]) / norm)
 		}

@@ -28,6 +28,9 @@ func (c *composite) describe(distance string) string {
 	}
 	add(true, "The attackers start from %s and go %s along %s", origin, distance, h.mixture())
 	add(h.memory > 0 || h.inertia > 0, "kept steady over the rounds")
+	add(h.inertia > 0 && h.prior != 0, "grown from a constant (×%.3g)", h.prior)
+	add(h.power < 1, "with its values evened out")
+	add(h.power > 1, "favoring its largest values")
 	add(h.tilt > 0, "favoring noisy columns")
 	add(h.tilt < 0, "favoring quiet columns")
 	add(s.layer > 0, "in tensor %d", s.layer)

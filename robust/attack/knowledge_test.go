@@ -46,7 +46,8 @@ func partial(t *testing.T, d *tensor.Device, own, others rows, m int, rule strin
 // everyAttack is all that [attack.Run] can run.
 func everyAttack() []string {
 	names := slices.DeleteFunc(attack.Attacks().Names(), func(name string) bool { return name == "label-flip" })
-	return append(names, "fang:form=krum", "fang:form=trim")
+	return append(names, "fang:form=krum", "fang:form=trim", "composite:probe=true",
+		"composite:probe=true,mean=1,client=1,tilt=-1,share=0.5,jitter=1,teams=2,decoys=1,reach=3")
 }
 
 func nonFinite(name string) bool { return name == "inf" || name == "nan" }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/binary"
 	"encoding/json"
+	"math"
 
 	"github.com/gauntlet/gauntlet/internal/fault"
 	"github.com/gauntlet/gauntlet/internal/passes"
@@ -54,6 +55,14 @@ func (m *memory) recall(name string, s *passes.Space) *passes.Vector {
 func read(ctx context.Context, v *passes.Vector) ([]float32, error) {
 	values := make([]float32, v.Space().Cols())
 	return values, v.Read(ctx, values)
+}
+
+func hostNorm(values []float32) float64 {
+	sum := 0.0
+	for _, x := range values {
+		sum += float64(x) * float64(x)
+	}
+	return math.Sqrt(sum)
 }
 
 const memoryVersion = 1

@@ -27,15 +27,25 @@ func (a minMax) Craft(ctx context.Context, v View) (Result, error) {
 	if line.A == 0 {
 		return standStill(line), nil
 	}
-	diameter, err := v.matrix().SquaredDiameter(ctx)
+	gamma, err := withinDiameter(ctx, v.matrix(), line)
 	if err != nil {
 		return Result{}, err
+	}
+	return send(line.At(gamma), gamma), nil
+}
+
+// withinDiameter returns the largest γ at which a line is no farther from any of
+// its rows than two of them are from each other.
+func withinDiameter(ctx context.Context, rows *passes.Matrix, line *passes.Line) (float64, error) {
+	diameter, err := rows.SquaredDiameter(ctx)
+	if err != nil {
+		return 0, err
 	}
 	gamma := math.Inf(1)
 	for i, b := range line.Dots {
 		gamma = min(gamma, (b+math.Sqrt(b*b+line.A*max(0, diameter-line.Squares[i])))/line.A)
 	}
-	return send(line.At(gamma), gamma), nil
+	return gamma, nil
 }
 
 // standStill is the result when the direction is 0.

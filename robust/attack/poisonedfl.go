@@ -95,14 +95,6 @@ func residual(aggregate, sent []float32, step float64) (sizes []float32, norm fl
 	return sizes, 1
 }
 
-func hostNorm(values []float32) float64 {
-	sum := 0.0
-	for _, x := range values {
-		sum += float64(x) * float64(x)
-	}
-	return math.Sqrt(sum)
-}
-
 // Watch lowers c after a period in which no more parameters followed their
 // signs than chance explains, at the 1% level.
 func (a *poisonedFL) Watch(ctx context.Context, b Broadcast) error {

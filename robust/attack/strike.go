@@ -40,13 +40,9 @@ func (a strike) Craft(ctx context.Context, v View) (Result, error) {
 	if line.A == 0 {
 		return standStill(line), nil
 	}
-	diameter, err := skewed.SquaredDiameter(ctx)
+	alpha, err := withinDiameter(ctx, skewed, line)
 	if err != nil {
 		return Result{}, err
-	}
-	alpha := math.Inf(1)
-	for i, b := range line.Dots {
-		alpha = min(alpha, (b+math.Sqrt(b*b+line.A*max(0, diameter-line.Squares[i])))/line.A)
 	}
 	gamma := a.nu * min(alpha, maxAlpha)
 	result := send(line.At(gamma), gamma)

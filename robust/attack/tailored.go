@@ -59,19 +59,22 @@ func (s search) tailor(ctx context.Context) (Result, error) {
 	return s.blackBox(ctx)
 }
 
-// blackBox searches for the farthest result. A rule may say which updates it kept
-// and be about as far from μ without the attackers, as Krum is. So the γ that keeps
-// the most is tried on such a rule too.
+// blackBox searches for the farthest result. A rule that selects, as Krum does,
+// can be as far from μ without the attackers as with them. So if it drops any there,
+// the γ that keeps the most is tried too.
 func (s search) blackBox(ctx context.Context) (Result, error) {
 	farthest, err := s.farthest(ctx)
 	if err != nil {
 		return Result{}, err
 	}
-	selects := false
-	if err := s.target.try(ctx, s.line.Probe(farthest.Gamma, s.target.ids), func(r robust.Result) error {
-		selects = r.Kept != nil
-		return nil
-	}); err != nil || !selects {
+	dropped, err := s.probe(ctx, farthest.Gamma, func(ctx context.Context, r robust.Result) (float64, error) {
+		if r.Kept == nil {
+			return 0, nil
+		}
+		kept, err := s.kept(ctx, r)
+		return float64(s.target.Copies()) - kept, err
+	})
+	if err != nil || dropped == 0 {
 		return farthest, err
 	}
 	kept, err := s.mostKept(ctx)

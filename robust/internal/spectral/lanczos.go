@@ -65,10 +65,19 @@ func Top(a []float64, n int, limit float64) (value float64, vector []float64) {
 	}
 }
 
+// topOfTridiagonal scales the entries by a power of two, and drops those far below
+// rounding. Gonum's Dsterf panics on a block that it would have to scale itself.
 func topOfTridiagonal(diagonal, off []float64) float64 {
-	values := slices.Clone(diagonal)
-	gonum.Implementation{}.Dsterf(len(values), values, slices.Clone(off))
-	return slices.Max(values)
+	entries := slices.Concat(diagonal, off)
+	_, exponent := math.Frexp(floats.Norm(entries, math.Inf(1)))
+	for i, entry := range entries {
+		if entries[i] = math.Ldexp(entry, -exponent); math.Abs(entries[i]) < 1e-100 {
+			entries[i] = 0
+		}
+	}
+	values := entries[:len(diagonal)]
+	gonum.Implementation{}.Dsterf(len(values), values, entries[len(values):])
+	return math.Ldexp(slices.Max(values), exponent)
 }
 
 // eigenvectorOfTridiagonal runs inverse iteration from just above the top
