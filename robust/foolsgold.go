@@ -8,6 +8,7 @@ import (
 	"math"
 	"slices"
 
+	"gonum.org/v1/gonum/blas/blas32"
 	"gonum.org/v1/gonum/floats"
 
 	"github.com/gauntlet/gauntlet/internal/fault"
@@ -36,6 +37,8 @@ type foolsGold struct {
 	kappa float64
 	// history is the sum of each client's updates.
 	history map[int][]float32
+	// spare has rows that nothing uses any more, for the next sums.
+	spare hostRows
 }
 
 func (*foolsGold) Check(int, int) error { return nil }
@@ -62,9 +65,10 @@ func (g *foolsGold) Aggregate(ctx context.Context, u *Updates, r Round) (Result,
 			result.Kept = append(result.Kept, i)
 		}
 		if !r.trial {
-			g.history[id] = sums[i]
+			g.history[id], sums[i] = sums[i], g.history[id]
 		}
 	}
+	g.spare = sums
 	if total := floats.Sum(weights); total > 0 {
 		floats.Scale(1/total, weights)
 	} else {
@@ -101,20 +105,36 @@ func (g *foolsGold) add(ctx context.Context, u *Updates) (hostRows, error) {
 		}
 	}
 	sums := make(hostRows, len(ids))
-	for i, id := range ids {
-		sums[i] = make([]float32, d)
-		copy(sums[i], g.history[id])
+	copy(sums, g.spare)
+	for i := range sums {
+		if len(sums[i]) != d {
+			sums[i] = make([]float32, d)
+		}
 	}
 	return sums, u.Blocks(ctx, func(values []float32, lo, hi int) error {
-		for i, sum := range sums {
-			for j, v := range values[i*(hi-lo):][:hi-lo] {
-				if sum[lo+j] += v; math.IsInf(float64(sum[lo+j]), 0) {
-					sum[lo+j] = float32(math.Copysign(math.MaxFloat32, float64(v)))
-				}
+		for i, id := range ids {
+			sum, row := sums[i][lo:hi], values[i*(hi-lo):][:hi-lo]
+			if past := g.history[id]; past == nil {
+				copy(sum, row)
+			} else {
+				addSaturating(sum, past[lo:hi], row)
 			}
 		}
 		return nil
 	})
+}
+
+// addSaturating sets dst to a + b, or to the largest float32 where that overflows.
+func addSaturating(dst, a, b []float32) {
+	copy(dst, a)
+	sum := blas32.Vector{N: len(dst), Inc: 1, Data: dst}
+	blas32.Axpy(1, blas32.Vector{N: len(b), Inc: 1, Data: b}, sum)
+	if passes.Finite(float64(blas32.Dot(sum, sum))) {
+		return
+	}
+	for j, v := range dst {
+		dst[j] = max(-math.MaxFloat32, min(v, math.MaxFloat32))
+	}
 }
 
 // weights are from 0 to 1, and fall with a client's greatest cosine to another.

@@ -129,13 +129,26 @@ func (a *audit) attackersInRound() int {
 	return (a.base.Attack.Clients*cmp.Or(c.PerRound, c.Count) + c.Count - 1) / max(1, c.Count)
 }
 
+// Above largeModel parameters, the named attacks that search in every round judge a
+// probe by sampledColumns. They would otherwise take most of the audit's time.
+const largeModel, sampledColumns = 100_000, 8192
+
+func (a *audit) sampleColumns() {
+	for i, c := range a.named {
+		params := map[string]any{"columns": sampledColumns}
+		if _, err := a.options.Registry.Attacks.Resolve(c.attack.Name, params); err == nil && !c.wanted {
+			a.named[i].attack.Params = params
+		}
+	}
+}
+
 // glimpse is the number of rounds that show whether two attacks are the same.
 const glimpse = 3
 
 // dropDuplicates keeps one form of a user's attack that ignores the perturbation.
 // The plain mean shows any difference in what is sent.
 func (a *audit) dropDuplicates(ctx context.Context) error {
-	plain := a.newSearch(fl.Defense{Rule: "mean"})
+	plain := a.newSearch(plainMean)
 	for at := 0; at < len(a.named); at++ {
 		first := a.named[at]
 		if !first.wanted || first.informed || first.attack.Perturbation != string(attack.Sign) {

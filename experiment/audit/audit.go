@@ -27,6 +27,8 @@ const (
 	maxBudget    = 1_000_000
 )
 
+var plainMean = fl.Defense{Rule: "mean"}
+
 // Options is what an audit needs besides the configuration.
 type Options struct {
 	sweep.Options
@@ -140,7 +142,7 @@ func Run(ctx context.Context, c experiment.Config, o Options) (Report, error) {
 	if err := a.batch.WriteIndex(a.index([]row{{subject.name, a.none().label, baseline}})); err != nil {
 		return Report{}, err
 	}
-	if err := a.prepare(ctx, subject); err != nil {
+	if err := a.prepare(ctx); err != nil {
 		return Report{}, err
 	}
 	r := Report{Suite: Suite, Seeds: a.seeds, Budget: a.budget, LeftOut: a.leftOut}
@@ -178,18 +180,19 @@ func newAudit(c experiment.Config, o Options) (*audit, error) {
 	)
 }
 
-// prepare settles what needs a little training: the budget, and which attacks are
-// the same.
-func (a *audit) prepare(ctx context.Context, subject *search) error {
-	if a.budget == 0 {
-		results, err := a.train(ctx, subject.trial(a.none(), 1, 0))
-		if err != nil {
-			return err
-		}
-		if results[0].Err != nil {
-			return results[0].Err
-		}
-		a.budget = defaultBudget(results[0].run.Config, results[0].Summary.Parameters)
+// prepare settles what needs a little training: the budget, how many columns the
+// named attacks read, and which attacks are the same.
+func (a *audit) prepare(ctx context.Context) error {
+	results, err := a.train(ctx, a.newSearch(plainMean).trial(a.none(), 1, 0))
+	if err != nil {
+		return err
+	} else if results[0].Err != nil {
+		return results[0].Err
+	}
+	parameters := results[0].Summary.Parameters
+	a.budget = cmp.Or(a.budget, defaultBudget(results[0].run.Config, parameters))
+	if parameters > largeModel {
+		a.sampleColumns()
 	}
 	return a.dropDuplicates(ctx)
 }

@@ -5,7 +5,6 @@ import (
 	"context"
 	"slices"
 
-	"github.com/gauntlet/gauntlet/fl"
 	"github.com/gauntlet/gauntlet/robust/attack"
 )
 
@@ -45,6 +44,9 @@ func (s *search) confirmed(e *entrant) Score {
 	return score
 }
 
+// outOfReach is a lead in accuracy that other seeds will not overturn.
+const outOfReach = 0.2
+
 // finalists returns the best of all entrants, of the named ones and of those that
 // do not run the rule. Those of one kind come from different families, since which
 // family does best depends on the seeds. A larger budget confirms more.
@@ -52,8 +54,8 @@ func (s *search) finalists() (finalists []*entrant) {
 	add := func(count int, kind func(*entrant) bool) {
 		var families []int
 		for _, e := range s.entrants {
-			// Of the attacks that lost in short runs, one at most is worth whole ones.
-			lost := len(families) > 0 && e.score.Rounds < s.base.Rounds
+			// Of the attacks that lost in short runs or by far, one is enough.
+			lost := len(families) > 0 && (e.score.Rounds < s.base.Rounds || e.estimate > s.entrants[0].estimate+outOfReach)
 			if !kind(e) || len(families) >= count || lost || slices.Contains(families, e.family) {
 				continue
 			}
@@ -137,7 +139,7 @@ func (a *audit) honestMean(ctx context.Context) (*Score, error) {
 	}
 	e := &entrant{candidate: a.candidate(composite, map[string]any{"size": 0})}
 	e.label, e.description, e.attack.Knowledge = "none", "", string(attack.UpdatesOnly)
-	plain := a.newSearch(fl.Defense{Rule: "mean"})
+	plain := a.newSearch(plainMean)
 	if err := plain.confirm(ctx, e); err != nil {
 		return nil, err
 	}

@@ -13,7 +13,7 @@ import (
 
 // strongRivals are the default ones. Those after the first are usually dropped
 // early, which keeps the comparison near the cost of one more search.
-var strongRivals = []string{"median", "trimmed-mean", "bulyan"}
+var strongRivals = []string{"median", "fltrust", "trimmed-mean"}
 
 func allRivals() []string {
 	// SMEA tries every subset, which would take longer than all the others together.

@@ -28,7 +28,7 @@ const (
 	// itself. Without it, points gather parts that only take time and obscure them.
 	parameterCost = 0.0005
 	// hopeless is an accuracy that is not worth lowering.
-	hopeless = 0.005
+	hopeless = 0.015
 	// firstSearchSeed is far from those that people choose.
 	firstSearchSeed = 1 << 32
 )
@@ -178,6 +178,8 @@ func (s *search) explore(ctx context.Context) (whole bool, err error) {
 	}
 	if whole && rounds < full {
 		whole, err = s.try(ctx, s.leaders(max(2, s.left(1, full))), full)
+	} else if whole {
+		whole, err = s.try(ctx, s.polished(), full)
 	}
 	// What remains tells luck from harm.
 	for whole && s.left(1, full) > 0 {
@@ -188,6 +190,17 @@ func (s *search) explore(ctx context.Context) (whole bool, err error) {
 		whole, err = s.try(ctx, next[:min(len(next), s.left(1, full))], full)
 	}
 	return whole, err
+}
+
+// polished returns the probing points among the two leaders, with their best probes.
+func (s *search) polished() (next []*entrant) {
+	parents := s.parents(s.base.Rounds, false)
+	for _, e := range parents[:min(len(parents), 2)] {
+		if e.informed && e.estimate > hopeless {
+			next = append(next, &entrant{candidate: s.candidateAt(e.point.scanningAll()), family: e.family})
+		}
+	}
+	return next
 }
 
 // unsettled returns the entrants whose runs of a length lack some of the seeds.

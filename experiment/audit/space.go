@@ -29,9 +29,9 @@ var defaults = func() point {
 // The parameters, by the side of the attack that they decide.
 var (
 	weights   = []string{"mean", "sign", "std", "constant", "random", "client", "rewind", "erase", "last"}
-	direction = append([]string{"memory", "inertia", "tilt"}, weights...)
+	direction = append([]string{"memory", "inertia", "prior", "power", "tilt"}, weights...)
 	support   = []string{"layer", "share", "pick"}
-	size      = []string{"origin", "size", "probe", "draws", "margin"}
+	size      = []string{"origin", "size", "probe", "scan", "draws", "margin"}
 	team      = []string{"jitter", "teams", "split", "stagger", "decoys", "reach"}
 	timing    = []string{"start", "stop", "period", "burst"}
 )
@@ -58,12 +58,16 @@ func (p point) tidy(m int) point {
 	for _, name := range weights {
 		p[name] = math.Round(20*p.number(name)/largest) / 20
 	}
-	p["size"], _ = strconv.ParseFloat(strconv.FormatFloat(min(p.number("size"), 1e12), 'g', 3, 64), 64)
+	p["prior"], p["size"] = max(-1e6, min(p.number("prior")/largest, 1e6)), min(p.number("size"), 1e12)
+	for _, name := range []string{"prior", "inertia", "size"} {
+		p[name], _ = strconv.ParseFloat(strconv.FormatFloat(p.number(name), 'g', 3, 64), 64)
+	}
 	p["decoys"] = min(p.number("decoys"), float64(m-1))
 	pushers := float64(m) - p.number("decoys")
 	p["teams"] = min(p.number("teams"), pushers)
 	for name, inert := range map[string]bool{
 		"memory": p.number("mean") == 0 && p.number("sign") == 0 && p.number("std") == 0 && p.number("tilt") == 0 && p.number("share") == 1,
+		"prior":  p.number("inertia") == 0,
 		"pick":   p.number("share") == 1, "size": p.probes(), "draws": !p.probes(), "margin": !p.probes(),
 		"split": p.number("teams") == 1, "stagger": pushers == 1, "reach": p.number("decoys") == 0,
 		"stop":   p.number("stop") <= p.number("start"),
@@ -75,6 +79,14 @@ func (p point) tidy(m int) point {
 	}
 	maps.DeleteFunc(p, func(name string, value any) bool { return value == defaults[name] })
 	return p
+}
+
+// scanningAll returns a probing point that tries every size in every round. That pays
+// where the push is jagged, but takes too long for all of a search.
+func (p point) scanningAll() point {
+	q := maps.Clone(p)
+	q["scan"] = 16.0
+	return q
 }
 
 // move is one kind of change to a point, with how often it is made.
@@ -112,11 +124,11 @@ func (v variation) borrow(side []string) {
 func (v variation) pick(names []string) string { return names[v.random.IntN(len(names))] }
 
 var moves = []move{
-	{5, func(v variation) {
+	{4, func(v variation) {
 		name := v.pick(weights)
 		v.point[name] = v.number(name) + 0.6*v.random.NormFloat64()
 	}},
-	{3, func(v variation) {
+	{2, func(v variation) {
 		for _, name := range weights {
 			v.scale(name, 0.6)
 		}
@@ -128,7 +140,17 @@ var moves = []move{
 		}
 	}},
 	{1.5, func(v variation) { v.choose("memory", 0, 0.5, 0.8, 0.9, 0.97) }},
-	{1.5, func(v variation) { v.choose("inertia", 0, 0.5, 0.8, 0.9, 0.97, 1) }},
+	{1, func(v variation) { v.choose("inertia", 0, 0.5, 0.8, 0.9, 0.97, 1) }},
+	{2, func(v variation) {
+		v.point["inertia"] = math.Pow(v.number("inertia"), math.Exp(0.4*v.random.NormFloat64()))
+	}},
+	{2.5, func(v variation) {
+		if v.scale("prior", 0.6); v.number("prior") == 0 || v.random.IntN(4) == 0 {
+			v.choose("prior", -3, -1, 1, 3)
+			v.point["inertia"] = max(v.number("inertia"), 0.85)
+		}
+	}},
+	{1.5, func(v variation) { v.choose("power", 0, 0, 0.5, 1, 2) }},
 	{2, func(v variation) { v.choose("tilt", -1, -0.5, 0, 0.5, 1) }},
 	{1, func(v variation) { v.choose("layer", 0, 0, 1, 1, 2, 3, -1, -2, -2, -4) }},
 	{1, func(v variation) {

@@ -13,7 +13,7 @@ import (
 )
 
 func TestMovesReachEveryParameterAndOnlyValidPoints(t *testing.T) {
-	random, attacks, moved := rand.New(rand.NewPCG(1, 2)), attack.Attacks(), point{}
+	random, attacks, moved := rand.New(rand.NewPCG(1, 2)), attack.Attacks(), point{}.scanningAll()
 	for _, m := range []int{1, 2, 20} {
 		starts, p := startingPoints(m), point{}
 		for step := range 1500 {

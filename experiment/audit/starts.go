@@ -9,52 +9,56 @@ import (
 
 // starts are the points that every search begins with, as parameters of the
 // composite attack. They differ in kind, so that some point is near whatever breaks
-// a rule. No number of attackers is too many: it stands for all of them.
+// a rule. A count beyond the attackers stands for all of them.
 var starts = []string{
 	// Directions that persist, as far as the rule lets them go.
 	"probe=true,sign=1,inertia=0.9",
-	"probe=true,mean=1,memory=0.9",
 	"probe=true,constant=1",
 	"probe=true,constant=-1",
 	"probe=true,std=1",
 	"probe=true,random=1",
-	"probe=true,erase=1",
 	"probe=true,sign=1,constant=1,memory=0.9",
-	"probe=true,sign=1,constant=-1,memory=0.9",
 	"probe=true,sign=1,mean=1,constant=0.5,inertia=0.8,layer=1",
 	"probe=true,constant=-1,mean=0.5,rewind=0.5,inertia=0.9",
 	"probe=true,client=1,inertia=0.8",
 	"probe=true,sign=1,mean=1,std=1,inertia=0.8",
 	"probe=true,sign=1,memory=0.9,origin=0",
 	"probe=true,mean=1,origin=0",
+	// A constant push that turns into whatever the honest clients resist least.
+	"probe=true,mean=1,inertia=0.9,prior=-1,power=0,layer=1,tilt=0.5",
+	"probe=true,mean=1,inertia=0.9,prior=1,power=0,layer=1",
+	"probe=true,mean=1,inertia=0.96,prior=-1,power=0",
+	"probe=true,mean=1,inertia=0.9,prior=-1,power=0,origin=0",
+	"size=0.7,mean=1,inertia=0.9,prior=-1,power=0",
+	"size=1,mean=1,inertia=0.9,prior=1,power=0,origin=0",
+	"size=1.4,mean=1,inertia=0.9,prior=-1,power=0,layer=1",
+	"size=1000,mean=1,inertia=0.9,prior=-1,layer=1",
 	// Teams.
 	"probe=true,mean=1,decoys=1",
 	"probe=true,sign=1,memory=0.9,decoys=3",
-	"probe=true,sign=1,memory=0.9,teams=1000",
+	"probe=true,mean=1,inertia=0.9,prior=-1,power=0,teams=1e6,split=0.4",
 	"probe=true,sign=1,constant=0.6,mean=0.3,inertia=0.8,jitter=1",
-	"probe=true,sign=1,constant=-1,inertia=0.8,jitter=-1",
+	"probe=true,mean=1,inertia=0.9,prior=-1,power=0,jitter=-0.7",
 	"probe=true,sign=1,memory=0.9,start=0.3",
 
 	// The same without the rule, at the sizes where rules draw their lines.
-	"size=0.5,sign=1,constant=0.5,memory=0.9",
 	"size=1,sign=1,inertia=0.9",
 	"size=1,constant=1",
 	"size=1,constant=-1",
 	"size=1,mean=1,memory=0.9,origin=0",
 	"size=2,constant=1",
-	"size=2,sign=1,constant=-1,memory=0.9",
 	"size=4,constant=-1",
-	"size=1,sign=1,constant=1,memory=0.9,jitter=1",
+	"size=0.7,sign=1,constant=1,memory=0.9,jitter=-0.7",
 	// Far past every honest value.
 	"size=1000,sign=1,memory=0.9",
 	"size=1000,constant=1",
 	"size=1000,constant=-1",
 	"size=1000,mean=1",
 	"size=30,mean=1,decoys=1",
-	"size=30,sign=1,memory=0.9,teams=1000",
+	"size=30,sign=1,memory=0.9,teams=1e6",
 	"size=1000,sign=1,stagger=0.8,period=3",
 	// Few columns.
-	"size=1e6,random=1,share=0,pick=fresh,teams=1000",
+	"size=1e6,random=1,share=0,pick=fresh,teams=1e6",
 	"size=1,sign=1,memory=0.9,layer=-2",
 	"size=2,sign=1,memory=0.9,share=0.05,pick=noisy",
 	// Timing.

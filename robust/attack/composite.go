@@ -35,6 +35,7 @@ func compositeEntry() catalog.Entry[Attack] {
 			catalog.Param{Name: "origin", Summary: "the multiple of μ to start from", Default: 1.0, Min: -1000, Max: 1000},
 			catalog.Param{Name: "size", Summary: "how far to go without probing, in multiples of ‖σ‖", Default: 1.0, Max: 1e30},
 			catalog.Param{Name: "probe", Summary: "try sizes on the rule, and take the one that pushes its result farthest", Default: false},
+			catalog.Param{Name: "scan", Summary: "how many sizes far from the last round's to try", Default: 2, Max: float64(len(ladder))},
 			catalog.Param{Name: "draws", Summary: "how many of a random rule's draws a probe averages", Default: 1, Min: 1, Max: 100},
 			share("margin", "the share by which a probed size backs off", 0.02),
 
@@ -69,8 +70,8 @@ type composite struct {
 // probingComposite finds its size by trying it on the rule.
 type probingComposite struct {
 	*composite
-	draws  int
-	margin float64
+	scan, draws int
+	margin      float64
 }
 
 func newComposite(v catalog.Values) (Attack, error) {
@@ -87,7 +88,7 @@ func newComposite(v catalog.Values) (Attack, error) {
 		return nil, errors.New("start must be less than stop")
 	}
 	if v.Bool("probe") {
-		return probingComposite{c, v.Int("draws"), v.Float("margin")}, nil
+		return probingComposite{c, v.Int("scan"), v.Int("draws"), v.Float("margin")}, nil
 	}
 	return c, nil
 }

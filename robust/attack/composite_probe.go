@@ -53,11 +53,11 @@ func (f *formation) pushOn(ctx context.Context, t *Target, draws int) (pushFunc,
 }
 
 // ladder has the sizes of a scan. Rules draw their lines near 1.
-var ladder = []float64{0.125, 0.25, 0.5, 1, 2, 4, 8, 32, 128, 1024}
+var ladder = []float64{0.125, 0.25, 0.4, 0.55, 0.7, 0.85, 1, 1.2, 1.5, 2, 3, 5, 10, 32, 128, 1024}
 
 const (
-	// scanEvery is the most rounds from one scan to the next.
-	scanEvery = 20
+	// stride visits every rung of the ladder, in steps that cross it quickly.
+	stride = 7
 	// firstStep is the ratio to the sizes beside the last round's.
 	firstStep = 1.08
 	// precision is the ratio within which the best size is found.
@@ -67,17 +67,18 @@ const (
 )
 
 // track returns the size with the most push. That changes little from round to
-// round, so it climbs from the last one. It scans all sizes at first, now and then
-// afterwards, and when half of the push is lost.
+// round, so it climbs from the last one. It also tries some sizes from
+// elsewhere, since there may be several peaks. It scans all sizes at first, and when
+// half of the push is lost.
 func (c probingComposite) track(round int, push pushFunc) (float64, error) {
 	s, last := &climb{push: push, most: math.Inf(-1)}, c.numbers["size"]
-	scan := last == 0 || float64(round)-c.numbers["scanned"] >= scanEvery
-	if !scan {
+	if last > 0 {
 		s.from(last)
-		scan = c.numbers["push"] > 0 && s.most < c.numbers["push"]/2
+		for i := range c.scan {
+			s.try(ladder[uint(round*c.scan+i)*stride%uint(len(ladder))])
+		}
 	}
-	if scan {
-		c.numbers["scanned"] = float64(round)
+	if last == 0 || c.numbers["push"] > 0 && s.most < c.numbers["push"]/2 {
 		for _, size := range ladder {
 			s.try(size)
 		}
