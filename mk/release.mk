@@ -18,7 +18,7 @@ fuzz:
 # The CPU build with its manual, examples and licenses. PLATFORM is as in darwin-arm64.
 dist:
 	rm -rf build/$(DIST) && mkdir -p build/$(DIST)
-	git archive HEAD README.md LICENSE data/sample/LICENSE docs examples | tar -x -C build/$(DIST)
+	git archive HEAD README.md CHANGELOG.md LICENSE data/sample/LICENSE docs examples | tar -x -C build/$(DIST)
 	$(BUILD_FOR) go build -trimpath -ldflags=-s -o build/$(DIST)/ ./cmd/gauntlet
 	$(BUILD_FOR) go list -deps -f '{{with .Module}}{{if not .Main}}{{.Path}} {{.Dir}}{{end}}{{end}}' ./cmd/gauntlet | \
 		{ sort -u; echo go "$$(go env GOROOT)"; } | while read -r module dir; do \

@@ -17,6 +17,8 @@ grid:
     - {rule: caf}
   attack.name: [none, fang, tailored, lie, min-max, min-sum, optimal-lie, optimal-ipm]
 when:
+  - if:  {defense: [nnm+trimmed-mean, centered-clipping, caf], attack.name: fang}
+    set: {attack.params.form: trim}
   # Probes that read every update take a sample of the columns.
   - if:  {defense: [nnm+trimmed-mean, centered-clipping], attack.name: tailored}
     set: {attack.params.columns: 8192}

@@ -50,7 +50,7 @@ func TestAnAuditFindsTheAttackThatBreaksTheRule(t *testing.T) {
 		t.Skip("it trains under every attack")
 	}
 	var r audit.Report
-	require.NoError(t, json.Unmarshal([]byte(command(t, "audit --rule near-median --against none --json --set rounds=20 --budget 15 --seeds 1")), &r))
+	require.NoError(t, json.Unmarshal([]byte(command(t, "audit --rule near-median --against none --json --set rounds=30 --budget 25 --seeds 1")), &r))
 	assert.True(t, slices.ContainsFunc(r.Defense.Attacks, func(s audit.Score) bool { return s.Attack == "backward" }))
 	assert.Less(t, r.Defense.Worst.FinalAccuracy, r.Defense.Baseline.FinalAccuracy-0.2)
 }

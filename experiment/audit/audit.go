@@ -142,7 +142,7 @@ func Run(ctx context.Context, c experiment.Config, o Options) (Report, error) {
 	if err := a.batch.WriteIndex(a.index([]row{{subject.name, a.none().label, baseline}})); err != nil {
 		return Report{}, err
 	}
-	if err := a.prepare(ctx); err != nil {
+	if err := a.prepare(ctx, baseline[0].Config); err != nil {
 		return Report{}, err
 	}
 	r := Report{Suite: Suite, Seeds: a.seeds, Budget: a.budget, LeftOut: a.leftOut}
@@ -182,7 +182,7 @@ func newAudit(c experiment.Config, o Options) (*audit, error) {
 
 // prepare settles what needs a little training: the budget, how many columns the
 // named attacks read, and which attacks are the same.
-func (a *audit) prepare(ctx context.Context) error {
+func (a *audit) prepare(ctx context.Context, subject experiment.Config) error {
 	results, err := a.train(ctx, a.newSearch(plainMean).trial(a.none(), 1, 0))
 	if err != nil {
 		return err
@@ -190,7 +190,7 @@ func (a *audit) prepare(ctx context.Context) error {
 		return results[0].Err
 	}
 	parameters := results[0].Summary.Parameters
-	a.budget = cmp.Or(a.budget, defaultBudget(results[0].run.Config, parameters))
+	a.budget = cmp.Or(a.budget, defaultBudget(subject, parameters))
 	if parameters > largeModel {
 		a.sampleColumns()
 	}

@@ -36,11 +36,15 @@ const (
 // defaultBudget falls as a round's work grows, so that a large model takes minutes
 // where a small one takes seconds.
 func defaultBudget(c experiment.Config, parameters int) int {
-	const least, most, typicalSteps = 20, 240, 10
+	const least, most, typicalSteps, validationCost = 20, 240, 10, 8
 	local := c.Clients.Local
 	samples := c.Clients.Batch * max(1, local.Steps, typicalSteps*local.Epochs)
 	work := float64(c.Clients.PerRound) * float64(parameters) * (1 + float64(samples)/200)
-	return min(max(int(200_000/math.Sqrt(work)), least), most)
+	// A rule that validates a model for each update does several rounds' work itself.
+	if c.Server.Validation > 0 {
+		work *= validationCost
+	}
+	return min(max(int(400_000/math.Pow(work, 0.55)), least), most)
 }
 
 // entrant is a candidate in one defense's search.

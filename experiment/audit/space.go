@@ -58,7 +58,7 @@ func (p point) tidy(m int) point {
 	for _, name := range weights {
 		p[name] = math.Round(20*p.number(name)/largest) / 20
 	}
-	p["prior"], p["size"] = max(-1e6, min(p.number("prior")/largest, 1e6)), min(p.number("size"), 1e12)
+	p["prior"], p["size"] = max(-1e6, min(p.number("prior")/largest, 1e6)), min(p.number("size"), 1e30)
 	for _, name := range []string{"prior", "inertia", "size"} {
 		p[name], _ = strconv.ParseFloat(strconv.FormatFloat(p.number(name), 'g', 3, 64), 64)
 	}

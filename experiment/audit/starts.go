@@ -61,6 +61,9 @@ var starts = []string{
 	"size=1e6,random=1,share=0,pick=fresh,teams=1e6",
 	"size=1,sign=1,memory=0.9,layer=-2",
 	"size=2,sign=1,memory=0.9,share=0.05,pick=noisy",
+	// What breaks a rule's arithmetic: zeros, and values whose squares overflow.
+	"size=0,origin=0",
+	"size=1e30,random=1,stagger=0.5",
 	// Timing.
 	"size=1e6,mean=1,start=0.9",
 	"size=1e6,random=1,stop=0.1",
