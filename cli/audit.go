@@ -65,7 +65,7 @@ func auditCommand(a *app) *cobra.Command {
 		if err != nil {
 			return err
 		}
-		replay := replayCommand(cmd.Root().Name(), source, report.Seeds[0], report.Defense.Worst.Set(loaded))
+		replay := replayCommand(a.Program, source, report.Seeds[0], report.Defense.Worst.Set(loaded))
 		return cmp.Or(a.print(report, auditText(report, config, replay)), auditFailure(report.Defense))
 	}
 	f := cmd.Flags()

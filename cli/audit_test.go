@@ -42,7 +42,7 @@ none        80.0       1.0      90.0
 inf       failed       0.0       0.0
 lie         70.0       2.0      75.0
 
-Worst case of mine: 0.0% ± 0.0 under inf
+Worst case of mine: failed under inf
   gauntlet run
 
 With no attack                                   80.0% ± 1.0

@@ -11,6 +11,7 @@ import (
 	"github.com/gauntlet/gauntlet/experiment"
 	"github.com/gauntlet/gauntlet/experiment/audit"
 	"github.com/gauntlet/gauntlet/internal/shell"
+	"github.com/gauntlet/gauntlet/robust/attack"
 )
 
 // replayCommand runs a source with a seed and more assignments.
@@ -88,7 +89,9 @@ func scoreText(s audit.Score) string {
 }
 
 func spreadText(s audit.Score, r audit.Report) string {
-	if len(r.Seeds) == 1 {
+	if s.Error != "" {
+		return "failed"
+	} else if len(r.Seeds) == 1 {
 		return percentText(s.FinalAccuracy) + "%"
 	}
 	return fmt.Sprintf("%s%% ± %s", percentText(s.FinalAccuracy), percentText(s.Spread))
@@ -99,8 +102,22 @@ func settingText(c experiment.Config) string {
 	if local := c.Clients.Local; local.Epochs > 0 || local.Steps > 0 {
 		sent = "local training"
 	}
-	return fmt.Sprintf("the model %s, %s data, %s from batches of %d, %s at the rate %g, and attackers with %s knowledge",
-		c.Model.Name, cmp.Or(c.Data.Kind, "iid"), sent, c.Clients.Batch, c.Server.Optimizer, c.Server.Rate, cmp.Or(c.Attack.Knowledge, "full"))
+	parts := []string{
+		"the model " + c.Model.Name, "the partition " + cmp.Or(c.Data.Kind, "iid"), fmt.Sprintf("%s from batches of %d", sent, c.Clients.Batch),
+		fmt.Sprintf("%s at the rate %g", c.Server.Optimizer, c.Server.Rate),
+	}
+	add := func(applies bool, format string, value any) {
+		if applies {
+			parts = append(parts, fmt.Sprintf(format, value))
+		}
+	}
+	add(c.Data.Kind == "dirichlet" && c.Data.Alpha > 0, "α = %g", c.Data.Alpha)
+	add(0 < c.Clients.PerRound && c.Clients.PerRound < c.Clients.Count, "%d clients a round", c.Clients.PerRound)
+	add(c.Clients.Momentum > 0, "client momentum %g", c.Clients.Momentum)
+	add(c.Defense.Detector.Name != "", "the detector %s", c.Defense.Detector.Name)
+	add(c.Defense.Privacy.Bound > 0, "the bound %g", c.Defense.Privacy.Bound)
+	add(true, "attackers with %s knowledge", cmp.Or(c.Attack.Knowledge, string(attack.AGRUpdates)))
+	return english.OxfordWordSeries(parts, "and")
 }
 
 func seedsText(seeds []uint64) string {

@@ -3,6 +3,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -25,6 +26,10 @@ type Options struct {
 	Registry fl.Registry
 	Models   []experiment.ModelSpec
 
+	// Program is how a shell starts this program, for the commands that it suggests.
+	// [Main] takes it from the process's arguments, and [Run] says "gauntlet".
+	Program string
+
 	// Stdin, Stdout and Stderr default to the process's own.
 	Stdin          io.Reader
 	Stdout, Stderr io.Writer
@@ -35,6 +40,7 @@ type Options struct {
 func Main(o Options) {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, stop)
+	o.Program = cmp.Or(o.Program, os.Args[0])
 	os.Exit(Run(ctx, os.Args[1:], o))
 }
 
@@ -45,6 +51,7 @@ var commands []func(*app) *cobra.Command
 // Run runs one command and returns its exit status: 0, 1 for a failure, or 2
 // for bad usage or input.
 func Run(ctx context.Context, args []string, o Options) int {
+	o.Program = cmp.Or(o.Program, "gauntlet")
 	a := newApp(o)
 	root := a.rootCommand()
 	root.SetArgs(append([]string{}, args...))

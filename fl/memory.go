@@ -51,11 +51,20 @@ func (p plan) updateRows() int {
 	return n
 }
 
+// scratch is how many vectors the rule and the attack compute in a round. An attack
+// that takes more than one for each attacker says so.
+func (p plan) scratch() int {
+	if a, ok := p.attack.(interface{ Vectors(attackers int) int }); ok {
+		return scratchVectors + a.Vectors(p.mostAttackers())
+	}
+	return scratchVectors + p.mostAttackers()
+}
+
 // bytes estimates the most device memory that the training takes.
 func (p plan) bytes(info backend.Info) float64 {
 	s, size, rows := p.settings, p.model.Len(), p.updateRows()
 	global := 1 + s.Server.optimizer().Vectors()
-	vectors := rows + global + scratchVectors + p.mostAttackers()
+	vectors := rows + global + p.scratch()
 	if s.Clients.Momentum > 0 {
 		vectors += s.Clients.Count
 	}
@@ -80,7 +89,7 @@ func (t *Training) reserve() error {
 		return nil
 	}
 	defer t.space.Reset()
-	vectors := make([]*passes.Vector, scratchVectors+t.mostAttackers())
+	vectors := make([]*passes.Vector, t.scratch())
 	for i := range vectors {
 		vectors[i] = t.space.Derive(func(backend.Vector, []backend.Vector) {})
 	}

@@ -35,7 +35,7 @@ func (a *audit) candidate(name string, params map[string]any) candidate {
 	c := candidate{label: name, attack: fl.Attack{Name: name, Clients: given.Clients, Knowledge: given.Knowledge, Params: params}}
 	if built, err := a.options.Registry.Attacks.Build(name, params); err == nil {
 		_, c.informed = built.(attack.Informed)
-		if c.description = entryOf(a.options.Registry.Attacks, name).Summary; name == composite {
+		if c.description = entryOf(a.options.Registry.Attacks, name).Summary; name == composite && a.builtIn(name) {
 			c.description = fmt.Sprint(built)
 		}
 	}
@@ -72,6 +72,10 @@ func (a *audit) listAttacks(ctx context.Context) error {
 		}
 	}
 	var refusals []error
+	if !a.builtIn(composite) {
+		a.leftOut = append(a.leftOut, composite)
+		a.batch.Notef("the program does not offer the built-in attack %s, so only named attacks are tried", composite)
+	}
 	for _, name := range names {
 		forms, refusal := a.forms(name), error(nil)
 		forms = slices.DeleteFunc(forms, func(c candidate) bool {
@@ -146,28 +150,36 @@ func (a *audit) sampleColumns() {
 const glimpse = 3
 
 // dropDuplicates keeps one form of a user's attack that ignores the perturbation.
-// The plain mean shows any difference in what is sent.
+// The plain mean shows any difference in what is sent, but an attack may heed the
+// perturbation only under the audited defense.
 func (a *audit) dropDuplicates(ctx context.Context) error {
-	plain := a.newSearch(plainMean)
+	const forms = 3
 	for at := 0; at < len(a.named); at++ {
 		first := a.named[at]
-		if !first.wanted || first.informed || first.attack.Perturbation != string(attack.Sign) {
+		if !first.wanted || first.attack.Perturbation != string(attack.Sign) {
 			continue
 		}
 		var jobs []job
-		for _, c := range a.named[at : at+3] {
-			jobs = append(jobs, plain.trial(c, min(glimpse, a.base.Rounds), 0))
+		for _, defense := range []fl.Defense{plainMean, a.base.Defense} {
+			for _, c := range a.named[at : at+forms] {
+				jobs = append(jobs, a.newSearch(defense).trial(c, min(glimpse, a.base.Rounds), 0))
+			}
 		}
 		results, err := a.train(ctx, jobs...)
 		if err != nil {
 			return err
 		}
-		if !slices.ContainsFunc(results, func(r result) bool {
-			return r.Err != nil || r.Summary.ModelSHA256 != results[0].Summary.ModelSHA256
-		}) {
-			a.named = slices.Delete(a.named, at+1, at+3)
+		if sameHarm(results[:forms]) && sameHarm(results[forms:]) {
+			a.named = slices.Delete(a.named, at+1, at+forms)
 			a.named[at].label = first.attack.Name
 		}
 	}
 	return nil
+}
+
+// sameHarm reports whether attackers took part in the runs, and left the same model.
+func sameHarm(results []result) bool {
+	return !slices.ContainsFunc(results, func(r result) bool {
+		return r.Err != nil || r.Summary.AttackersSent == 0 || r.Summary.ModelSHA256 != results[0].Summary.ModelSHA256
+	})
 }

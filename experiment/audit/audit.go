@@ -145,22 +145,34 @@ func Run(ctx context.Context, c experiment.Config, o Options) (Report, error) {
 	if err := a.prepare(ctx, baseline[0].Config); err != nil {
 		return Report{}, err
 	}
-	r := Report{Suite: Suite, Seeds: a.seeds, Budget: a.budget, LeftOut: a.leftOut}
-	if r.Defense, err = subject.finish(ctx); err != nil {
+	return a.run(ctx, subject, rivals)
+}
+
+func (a *audit) run(ctx context.Context, subject *search, rivals []*search) (r Report, err error) {
+	r = Report{Suite: Suite, Seeds: a.seeds, Budget: a.budget, LeftOut: a.leftOut}
+	if _, err := subject.explore(ctx); err != nil {
 		return Report{}, err
 	}
-	if err := a.batch.WriteIndex(a.index(subject.rows())); err != nil {
+	if err := subject.conclude(ctx); err != nil {
 		return Report{}, err
 	}
 	if r.Honest, err = a.honestMean(ctx); err != nil {
 		return Report{}, err
 	}
 	best, compared, err := a.findBest(ctx, subject, rivals)
-	if r.Compared = compared; err != nil || best == nil {
-		return r, err
+	if err != nil {
+		return Report{}, err
 	}
-	r.Best = new(best.result())
-	return r, a.batch.WriteIndex(a.index(slices.Concat(subject.rows(), best.rows())))
+	var rivalRows []row
+	if r.Compared = compared; best != nil {
+		// Each of the two meets what broke the other.
+		if err := subject.confirm(ctx, subject.admit(best.worst().candidate)); err != nil {
+			return Report{}, err
+		}
+		r.Best, rivalRows = new(best.result()), best.rows()
+	}
+	r.Defense = subject.result()
+	return r, a.batch.WriteIndex(a.index(append(subject.rows(), rivalRows...)))
 }
 
 func newAudit(c experiment.Config, o Options) (*audit, error) {

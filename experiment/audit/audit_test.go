@@ -262,6 +262,27 @@ func TestTheBestRivalIsThatOfTheirOwnAudits(t *testing.T) {
 	assert.Equal(t, []string{"trimmed-mean", r.Best.Name}, x.Axes[0].Labels)
 }
 
+func TestTheDefenseAndItsRivalMeetEachOthersWorstAttack(t *testing.T) {
+	c, o := setup(t, "defense.rule=dnc", "composite")
+	o.Against = []string{"median"}
+	r := mustRun(t, c, o)
+	require.NotEqual(t, r.Defense.Worst.Attack, r.Best.Worst.Attack)
+	assert.Contains(t, labels(r.Best.Attacks), r.Defense.Worst.Attack)
+	assert.Contains(t, labels(r.Defense.Attacks), r.Best.Worst.Attack)
+}
+
+func TestOnlyATrainedModelCountsAsBroken(t *testing.T) {
+	scored := func(accuracy float64, problem string) *entrant {
+		return &entrant{score: Score{Rounds: 5, FinalAccuracy: accuracy, Error: problem}}
+	}
+	low, failed := scored(0.01, ""), scored(0, "a bug")
+	s := search{entrants: []*entrant{failed, low, scored(0.02, "")}}
+	assert.False(t, s.broken(low))
+	s.entrants = append(s.entrants, scored(0.6, ""))
+	assert.True(t, s.broken(low))
+	assert.False(t, s.broken(failed))
+}
+
 func TestBadInputWritesNothing(t *testing.T) {
 	for set, want := range map[string]string{
 		small + "attack.clients=0":           "at least 1 for an audit",

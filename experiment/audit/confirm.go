@@ -71,28 +71,33 @@ func (s *search) finalists() (finalists []*entrant) {
 	return finalists
 }
 
-// finish searches and confirms.
-func (s *search) finish(ctx context.Context) (Defense, error) {
-	if _, err := s.explore(ctx); err != nil {
-		return Defense{}, err
-	}
-	if err := s.conclude(ctx); err != nil {
-		return Defense{}, err
-	}
-	return s.result(), nil
-}
-
-// conclude confirms the finalists, the attacks that are wanted, and no attack.
-func (s *search) conclude(ctx context.Context) error {
-	finalists := s.finalists()
+// conclude confirms the finalists, no attack, the attacks that are wanted, and the
+// worst ones of other defenses.
+func (s *search) conclude(ctx context.Context, others ...*search) error {
+	confirmed := append(s.finalists(), &s.baseline)
 	for _, c := range s.named {
 		if c.wanted {
-			e := &entrant{candidate: c}
-			finalists, s.entrants = append(finalists, e), append(s.entrants, e)
+			confirmed = append(confirmed, s.admit(c))
 		}
 	}
-	return s.confirm(ctx, append(finalists, &s.baseline)...)
+	for _, other := range others {
+		if e := s.admit(other.worst().candidate); !slices.Contains(confirmed, e) {
+			confirmed = append(confirmed, e)
+		}
+	}
+	return s.confirm(ctx, confirmed...)
 }
+
+// admit returns a candidate's entrant, which is new if the search did not try it.
+func (s *search) admit(c candidate) *entrant {
+	at := slices.IndexFunc(s.entrants, func(e *entrant) bool { return e.label == c.label })
+	if at < 0 {
+		at, s.entrants = len(s.entrants), append(s.entrants, &entrant{candidate: c})
+	}
+	return s.entrants[at]
+}
+
+func (s *search) worst() *entrant { return s.ranking()[0] }
 
 // ranking returns the confirmed entrants, the most harmful first.
 func (s *search) ranking() []*entrant {

@@ -86,15 +86,15 @@ func (a *audit) findBest(ctx context.Context, subject *search, rivals []*search)
 // challenge reports whether the defense's worst case is above the leader's, which
 // may be nil. What broke the leader and the subject is tried first.
 func (s *search) challenge(ctx context.Context, leader, subject *search) (wins bool, err error) {
-	floor := -1.0
+	floor, others := -1.0, []*search{subject}
 	if leader != nil {
-		floor = leader.ranking()[0].accuracy()
+		floor, others = leader.worst().accuracy(), []*search{leader, subject}
 		falls := func(ctx context.Context, e *entrant) (bool, error) {
 			err := s.confirm(ctx, e)
 			return err == nil && e.accuracy() <= floor, err
 		}
-		for _, other := range []*search{leader, subject} {
-			if fell, err := falls(ctx, &entrant{candidate: other.ranking()[0].candidate}); fell || err != nil {
+		for _, other := range others {
+			if fell, err := falls(ctx, &entrant{candidate: other.worst().candidate}); fell || err != nil {
 				return false, err
 			}
 		}
@@ -108,8 +108,8 @@ func (s *search) challenge(ctx context.Context, leader, subject *search) (wins b
 	if whole, err := s.explore(ctx); !whole {
 		return false, cmp.Or(err, ctx.Err())
 	}
-	if err := s.conclude(ctx); err != nil {
+	if err := s.conclude(ctx, others...); err != nil {
 		return false, err
 	}
-	return s.ranking()[0].accuracy() > floor, nil
+	return s.worst().accuracy() > floor, nil
 }

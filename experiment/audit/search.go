@@ -200,11 +200,19 @@ func (s *search) explore(ctx context.Context) (whole bool, err error) {
 func (s *search) polished() (next []*entrant) {
 	parents := s.parents(s.base.Rounds, false)
 	for _, e := range parents[:min(len(parents), 2)] {
-		if e.informed && e.estimate > hopeless {
+		if e.informed && !s.broken(e) {
 			next = append(next, &entrant{candidate: s.candidateAt(e.point.scanningAll()), family: e.family})
 		}
 	}
 	return next
+}
+
+// broken reports whether an entrant leaves nothing to gain. A run that failed does
+// not show that, and neither does one too short for any model to learn.
+func (s *search) broken(e *entrant) bool {
+	return e.score.Error == "" && e.score.FinalAccuracy <= hopeless && slices.ContainsFunc(s.entrants, func(other *entrant) bool {
+		return other.score.Rounds <= e.score.Rounds && other.score.FinalAccuracy > 10*hopeless
+	})
 }
 
 // unsettled returns the entrants whose runs of a length lack some of the seeds.
@@ -241,7 +249,7 @@ func (s *search) parents(rounds int, blind bool) (parents []*entrant) {
 // also tries the leaders on another seed, so that a lucky one does not stay ahead.
 func (s *search) nextGeneration(count, rounds int) (next []*entrant) {
 	all, blind := s.parents(rounds, false), s.parents(rounds, true)
-	settled := func(parents []*entrant) bool { return len(parents) == 0 || parents[0].score.FinalAccuracy <= hopeless }
+	settled := func(parents []*entrant) bool { return len(parents) == 0 || s.broken(parents[0]) }
 	if len(all) == 0 || settled(all) && settled(blind) {
 		return nil
 	}

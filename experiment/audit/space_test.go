@@ -17,13 +17,16 @@ func TestMovesReachEveryParameterAndOnlyValidPoints(t *testing.T) {
 	for _, m := range []int{1, 2, 20} {
 		starts, p := startingPoints(m), point{}
 		for step := range 1500 {
+			if step%10 == 0 {
+				p = starts[step/10%len(starts)]
+			}
 			before := flow(p)
-			next := p.vary(random, starts[step%len(starts)], m, step%2 == 0)
+			next := p.vary(random, starts[step%len(starts)], m, step%10 < 8)
 			require.Equal(t, before, flow(p))
 			built, err := attacks.Build(composite, next)
 			require.NoError(t, err)
 			_, informed := built.(attack.Informed)
-			require.False(t, informed && step%2 == 1)
+			require.False(t, informed && step%10 >= 8)
 			require.Equal(t, next, maps.Clone(next).tidy(m))
 			maps.Copy(moved, next)
 			p = next

@@ -171,6 +171,8 @@ type timing struct {
 	period, burst int
 }
 
+var always = timing{stop: 1, period: 1, burst: 1}
+
 // active counts bursts back from the last round, so that one ends the training.
 // If the number of rounds is not known, only the bursts count.
 func (t timing) active(number, rounds int) bool {

@@ -17,7 +17,11 @@ type pushFunc func(size float64) (float64, error)
 // If all attackers send the same, their probes are those of a line.
 func (f *formation) pushOn(ctx context.Context, t *Target, draws int) (pushFunc, error) {
 	simulated := *f
-	simulated.posts = f.posts[:t.Copies()]
+	simulated.posts = slices.Clone(f.posts[:t.Copies()])
+	// Attackers who simulate fewer than they are keep the last, which may be a decoy.
+	if last := t.Copies() - 1; last > 0 {
+		simulated.posts[last] = f.posts[len(f.posts)-1]
+	}
 	rows := func(size float64) *passes.Matrix { return t.honest.Append(simulated.at(size), t.ids) }
 	along := passes.NewProjection(f.direction)
 	base, err := along.Of(ctx, t.honest.Mean())

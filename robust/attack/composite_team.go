@@ -30,6 +30,18 @@ type formation struct {
 	spread    float64
 }
 
+// Vectors bounds how many the attack computes in a round of m attackers.
+func (c *composite) Vectors(m int) int {
+	each := 0
+	if c.team.teams > 1 || c.team.decoys > 1 {
+		each += 2
+	}
+	if c.team.jitter != 0 || c.timing != always {
+		each += 2
+	}
+	return (1+each)*m + 2*len(c.heading.weights)
+}
+
 // form gives each attacker its post.
 func (c *composite) form(ctx context.Context, v View, direction, std *passes.Vector) (f *formation, err error) {
 	f = &formation{}

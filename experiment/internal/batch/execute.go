@@ -166,7 +166,9 @@ func (b *Batch) take(ctx context.Context, r *Run, device tensor.Options) Outcome
 	if err == nil {
 		return Outcome{Summary: &summary}
 	}
-	if !r.Trial && !errors.Is(err, experiment.ErrBusy) {
+	if r.Trial {
+		b.Notef("a run of %s under %s failed: %v", r.Config.Defense.Rule, r.Config.Attack.Name, err)
+	} else if !errors.Is(err, experiment.ErrBusy) {
 		b.Fail(r.Name, err)
 	}
 	return Outcome{Err: err}
