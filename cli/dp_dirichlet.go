@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"io"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -35,10 +36,13 @@ func dpDirichletCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "dirichlet [FILE] --kappa K --eta E --h H (--delta D | --gamma G)",
 		Short: "Release probability vectors, or the rows of a transition matrix",
-		Long: `Replace each row p of a CSV with one draw of Dirichlet(κp), and report the (ε, δ).
+		Long: `Replace each row p of a CSV with one draw of Dirichlet(κp), rounded to six decimals
+that sum to 1, and report the (ε, δ).
 
-The guarantee covers inputs that differ in two protected entries of one row, by at
-most h in L1. Which entries are zero is not protected: they stay zero.`,
+The guarantee covers moving up to h/2 between two protected entries of one row. It
+takes as public the table's shape and names, which entries are zero (they stay zero),
+and that every row respects --eta and --eta-bar. A table that does not is refused, so
+choose those bounds without looking at it.`,
 		Example: "  gauntlet dp dirichlet transitions.csv --kappa 50 --eta 0.1 --h 0.02 --delta 1e-6",
 		Args:    cobra.MaximumNArgs(1),
 		RunE:    func(cmd *cobra.Command, args []string) error { return d.run(cmd.Context(), inputPath(args)) },
@@ -67,7 +71,7 @@ func (d *dirichletRun) run(ctx context.Context, path string) error {
 	var matrix *symbolfile.Matrix
 	err := d.readNamed(ctx, path, func(r io.Reader) (err error) {
 		matrix, err = symbolfile.ReadMatrix(r)
-		return err
+		return withoutCells(err)
 	})
 	if err != nil {
 		return err
@@ -92,9 +96,19 @@ func (d *dirichletRun) run(ctx context.Context, path string) error {
 		return fault.Inputf("--gamma %g gives δ = 1, which guarantees nothing: lower it, or raise --kappa or --eta", d.mechanism.Gamma)
 	}
 	report := dirichletReport{Epsilon: g.Epsilon, Delta: g.Delta, Randomness: d.release.randomness()}
-	d.notef("ε = %.7g, δ = %.3g, %s randomness. Which entries are zero is not protected.", g.Epsilon, g.Delta, report.Randomness)
+	d.notef("ε = %.7g, δ = %.3g, %s randomness. Names, zeros and the bounds η and η̄ are taken as public.", g.Epsilon, g.Delta, report.Randomness)
 	if d.release.embedded() {
 		report.Columns, report.Rows, report.Released = matrix.Header, matrix.Labels, matrix.Rows
 	}
 	return d.release.publish(matrix.Write, report)
+}
+
+var quotedCell = regexp.MustCompile(`"(\\.|[^"\\])*"`)
+
+// withoutCells takes the secret table's text out of a complaint about it.
+func withoutCells(err error) error {
+	if !fault.IsInput(err) {
+		return err
+	}
+	return fault.Inputf("%s", quotedCell.ReplaceAllString(err.Error(), "a cell"))
 }

@@ -23,13 +23,20 @@ const (
 	slack = 1e-12
 	// maxKappa keeps the beta functions accurate.
 	maxKappa = 1e7
+	// parts is the number of equal parts of 1 that a release is made of. One part is far
+	// above the error of a draw, and below its deviation at the largest κ.
+	parts = 1e6
 )
 
 // Dirichlet is the mechanism of Gohari, Wu, Hawkins, Hale and Topcu (2021). It
-// releases a probability vector p as one draw of Dirichlet(κp).
+// releases a probability vector p as one draw of Dirichlet(κp), rounded to six
+// decimals that sum to 1, because the last digits of a draw could reveal p.
 //
-// Two vectors are neighbors if they differ in two protected entries, by at
-// most H in L1. Which entries are zero is public: they stay zero.
+// Two vectors are neighbors if one becomes the other by moving at most H/2
+// between two protected entries. It is public which entries are zero, and they
+// stay zero, and that the vector respects Eta and EtaBar. The guarantee depends
+// on nothing else about p. An error says which of these conditions fails and
+// where, but never quotes a value.
 type Dirichlet struct {
 	// Kappa is the concentration κ, at most 10⁷. Entry i of the release has
 	// mean p[i] and variance p[i](1−p[i])/(κ+1).
@@ -161,7 +168,7 @@ func (d Dirichlet) ReleaseRows(rows [][]float64) ([][]float64, Guarantee, error)
 	random := secure.Rand(d.Source)
 	released := make([][]float64, len(rows))
 	for i, p := range rows {
-		released[i] = d.draw(p, random)
+		released[i] = apportion(d.draw(p, random))
 	}
 	return released, worst, nil
 }
@@ -175,8 +182,8 @@ func (d Dirichlet) admit(p []float64) (protected int, err error) {
 	}
 	mass := 0.0
 	for i, v := range p {
-		if err := check.Weight("its probability", v); err != nil {
-			return 0, fmt.Errorf("entry %d: %w", i+1, err)
+		if check.Weight("probability", v) != nil {
+			return 0, fault.Inputf("entry %d must be a finite number, at least 0", i+1)
 		}
 		if v == 0 || d.Protected != nil && !slices.Contains(d.Protected, i) {
 			continue
@@ -189,7 +196,7 @@ func (d Dirichlet) admit(p []float64) (protected int, err error) {
 	}
 	sum := floats.Sum(p)
 	if math.Abs(sum-1) > sumTolerance {
-		return 0, fault.Inputf("the entries sum to %.8g, not 1", sum)
+		return 0, fault.Inputf("the entries must sum to 1, within %g", sumTolerance)
 	}
 	if protected > 1 && mass/sum > 1-d.EtaBar+slack {
 		return 0, fault.Inputf("the entries that are not protected sum to less than eta-bar = %g", d.EtaBar)
@@ -197,8 +204,8 @@ func (d Dirichlet) admit(p []float64) (protected int, err error) {
 	return protected, nil
 }
 
-// draw normalizes independent gamma variates. It keeps them as logarithms,
-// because at a small shape they can all underflow.
+// draw returns independent gamma variates over their largest. It keeps them as
+// logarithms, because at a small shape they can all underflow.
 func (d Dirichlet) draw(p []float64, random *rand.Rand) []float64 {
 	y := make([]float64, len(p))
 	for i, v := range p {
@@ -211,6 +218,23 @@ func (d Dirichlet) draw(p []float64, random *rand.Rand) []float64 {
 	for i := range y {
 		y[i] = math.Exp(y[i] - top)
 	}
-	floats.Scale(1/floats.Sum(y), y)
 	return y
+}
+
+// apportion turns weights into shares that are whole parts and sum to 1. It rounds
+// their running sums, so no share moves by more than a part and a zero stays zero.
+// It sees only the draw, and so costs no privacy.
+func apportion(weights []float64) []float64 {
+	var total, sum, given float64
+	// floats.Sum adds in another order, so the running sum might not end at its total.
+	for _, w := range weights {
+		total += w
+	}
+	shares := make([]float64, len(weights))
+	for i, w := range weights {
+		sum += w
+		due := math.Round(sum / total * parts)
+		shares[i], given = (due-given)/parts, due
+	}
+	return shares
 }

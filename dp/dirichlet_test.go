@@ -3,6 +3,7 @@ package dp
 import (
 	"math"
 	"math/rand/v2"
+	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -72,24 +73,27 @@ func TestEpsilonBoundsTheDensityRatio(t *testing.T) {
 func TestDrawsHaveBetaMarginals(t *testing.T) {
 	const draws = 20_000
 	p := []float64{0.3, 0, 0.65, 0.05}
+	limits := [...]float64{1e-4, 0.01, 0.03, 0.06, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.95}
 	for _, kappa := range []float64{2, 24} {
 		d := Dirichlet{Kappa: kappa, Eta: 0.05, H: 0.1, Gamma: 0.01, Source: rand.NewPCG(1, 2)}
-		var below [4][9]float64
+		var below [4][len(limits)]float64
 		for range draws {
 			y, _, err := d.Release(p)
 			require.NoError(t, err)
 			require.Zero(t, y[1])
 			require.InDelta(t, 1, floats.Sum(y), 1e-12)
-			for _, i := range []int{0, 2, 3} {
-				rank := distuv.Beta{Alpha: kappa * p[i], Beta: kappa * (1 - p[i])}.CDF(y[i])
-				for decile := int(10 * rank); decile < 9; decile++ {
-					below[i][decile]++
+			for i := range p {
+				for j, limit := range limits {
+					if y[i] < limit {
+						below[i][j]++
+					}
 				}
 			}
 		}
 		for _, i := range []int{0, 2, 3} {
-			for decile, count := range below[i] {
-				require.InDelta(t, float64(decile+1)/10, count/draws, math.Sqrt(math.Log(2e6)/(2*draws)))
+			law := distuv.Beta{Alpha: kappa * p[i], Beta: kappa * (1 - p[i])}
+			for j, count := range below[i] {
+				require.InDelta(t, law.CDF(limits[j]), count/draws, math.Sqrt(math.Log(2e6)/(2*draws)))
 			}
 		}
 	}
@@ -113,17 +117,17 @@ func TestAMatrixHasItsWeakestRowsGuarantee(t *testing.T) {
 
 func TestDirichletRefuses(t *testing.T) {
 	for want, change := range map[string]func(d *Dirichlet, p []float64){
-		"kappa is NaN":        func(d *Dirichlet, _ []float64) { d.Kappa = math.NaN() },
-		"eta is 0":            func(d *Dirichlet, _ []float64) { d.Eta = 0 },
-		"h is -1":             func(d *Dirichlet, _ []float64) { d.H = -1 },
-		"exactly one":         func(d *Dirichlet, _ []float64) { d.Delta = 0.1 },
-		"at most 1/2":         func(d *Dirichlet, _ []float64) { d.Gamma = 0.6 },
-		"outside the 3":       func(d *Dirichlet, _ []float64) { d.Protected = []int{0, 3} },
-		"nothing would be":    func(d *Dirichlet, _ []float64) { d.Protected = []int{0, 0} },
-		"below eta":           func(_ *Dirichlet, p []float64) { p[0], p[1] = 0.1, 0.6 },
-		"less than eta-bar":   func(_ *Dirichlet, p []float64) { p[0], p[2] = 0.4, 0.1 },
-		"sum to 1.1, not 1":   func(_ *Dirichlet, p []float64) { p[2] = 0.4 },
-		"probability is +Inf": func(_ *Dirichlet, p []float64) { p[2] = math.Inf(1) },
+		"kappa is NaN":       func(d *Dirichlet, _ []float64) { d.Kappa = math.NaN() },
+		"eta is 0":           func(d *Dirichlet, _ []float64) { d.Eta = 0 },
+		"h is -1":            func(d *Dirichlet, _ []float64) { d.H = -1 },
+		"exactly one":        func(d *Dirichlet, _ []float64) { d.Delta = 0.1 },
+		"at most 1/2":        func(d *Dirichlet, _ []float64) { d.Gamma = 0.6 },
+		"outside the 3":      func(d *Dirichlet, _ []float64) { d.Protected = []int{0, 3} },
+		"nothing would be":   func(d *Dirichlet, _ []float64) { d.Protected = []int{0, 0} },
+		"below eta":          func(_ *Dirichlet, p []float64) { p[0], p[1] = 0.1, 0.6 },
+		"less than eta-bar":  func(_ *Dirichlet, p []float64) { p[0], p[2] = 0.4, 0.1 },
+		"must sum to 1":      func(_ *Dirichlet, p []float64) { p[2] = 0.4 },
+		"3 must be a finite": func(_ *Dirichlet, p []float64) { p[2] = math.Inf(1) },
 	} {
 		d, p := known, []float64{0.2, 0.5, 0.3}
 		change(&d, p)
@@ -141,5 +145,50 @@ func TestRoundingNeverLowersEpsilon(t *testing.T) {
 		exact := 1e7 * h / 2 * math.Log(9*19)
 		require.GreaterOrEqual(t, g.Epsilon, exact)
 		require.Less(t, g.Epsilon, exact+2e-6)
+	}
+}
+
+func TestReleasesAreWholeMillionthsThatSumToOne(t *testing.T) {
+	random := rand.New(rand.NewPCG(3, 4))
+	for range 300 {
+		p := make([]float64, 4+random.IntN(200))
+		for i := 1; i < len(p)-1; i++ {
+			if i < 3 || random.IntN(3) > 0 {
+				p[i] = 1 + random.Float64()
+			}
+		}
+		floats.Scale(1/floats.Sum(p), p)
+		d := Dirichlet{Kappa: math.Pow(10, 9*random.Float64()-2), Eta: 1e-3, H: 0.01, Gamma: 1e-4, Source: random}
+		y, _, err := d.Release(p)
+		require.NoError(t, err)
+		total := 0
+		for i, v := range y {
+			millionths := int(math.Round(v * 1e6))
+			// The comparison is of bits, so that it also tells 0 from −0.
+			require.Equal(t, math.Float64bits(float64(millionths)/1e6), math.Float64bits(v))
+			require.True(t, millionths == 0 || millionths > 0 && p[i] > 0, "entry %d is %v", i, v)
+			total += millionths
+		}
+		require.Equal(t, 1_000_000, total)
+	}
+}
+
+func TestRoundingMovesNoEntryByMoreThanAMillionth(t *testing.T) {
+	weights := slices.Repeat([]float64{1, 0, 2}, 777)
+	for i, share := range apportion(weights) {
+		require.InDelta(t, weights[i]/(3*777), share, 1e-6)
+	}
+}
+
+func TestLowDigitsOfTheSecretDoNotReachTheRelease(t *testing.T) {
+	release := func(seed uint64, moved float64) []float64 {
+		d := known
+		d.Source = rand.NewPCG(seed, 0)
+		y, _, err := d.Release([]float64{0.2 + moved, 0.5 - moved, 0.3})
+		require.NoError(t, err)
+		return y
+	}
+	for seed := range uint64(200) {
+		require.Equal(t, release(seed, 0), release(seed, 1e-13))
 	}
 }
