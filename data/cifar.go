@@ -82,7 +82,9 @@ func (c cifarSet) load(ctx context.Context, o Options) (*Set, error) {
 	set := &Set{Name: c.name, Shape: []int{3, 32, 32}, Classes: c.classes, Dir: source.Dir()}
 	set.Train, set.Test = concat(parts[:len(parts)-1]), parts[len(parts)-1]
 	set.normalize(o.Normalize, 255, c.channels...)
-	if set.digest(); c.contents != "" && set.SHA256 != c.contents {
+	set.digest()
+	set.Public = set.SHA256 == c.contents || c.contents == "" && o.Dir == ""
+	if c.contents != "" && !set.Public {
 		notice(o.Log, "the files in %s differ from the published %s; using them as they are", path, c.name)
 	}
 	return set, nil

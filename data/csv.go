@@ -88,6 +88,7 @@ func readTable(ctx context.Context, source *files.Source, o Options) (t *table.T
 	err = source.Read(ctx, []string{name}, func(_ string, r io.Reader) (err error) {
 		t, err = table.Read(r, table.Options{
 			Label: o.LabelColumn, Client: o.ClientColumn, Ignore: o.IgnoreColumns, Decimal: map[string]byte{point: '.', comma: ','}[o.Decimal],
+			AnyLabel: len(o.Classes) > 0, ByHeader: o.Private,
 			Notice: func(format string, args ...any) {
 				notice(o.Log, "%s: "+format, append([]any{source.Show(name)}, args...)...)
 			},
@@ -111,6 +112,10 @@ func readCSV(ctx context.Context, name string, source *files.Source, o Options) 
 		parts = append(parts, test)
 	}
 	set := &Set{Name: name, Shape: []int{train.Features}, Dir: source.Dir()}
+	set.detectUnlessPrivate("the columns", o)
+	if o.Private && slices.ContainsFunc(parts, func(t *table.Table) bool { return !t.ByHeader }) {
+		set.detect("the columns", "give the table a header, and set data.label_column to a heading")
+	}
 	return set, set.fill(parts, source.Path, o, 1)
 }
 

@@ -30,7 +30,7 @@ type source struct {
 var (
 	scaleKeys = []string{"normalize"}
 	splitKeys = []string{"test_share", "split_seed"}
-	textKeys  = []string{"tokens", "window", "vocabulary", "test_share", "min_samples"}
+	textKeys  = []string{"tokens", "window", "vocabulary", "vocabulary_file", "test_share", "min_samples"}
 
 	scaleDefaults = Options{Normalize: standard}
 	textDefaults  = Options{Tokens: words, Window: 64, Vocabulary: 50000}
@@ -52,17 +52,17 @@ var sources = []source{
 	},
 	{
 		Info{"purchase", "Purchase100's shopping records, or any table of a label and then bits"}, loadPurchase,
-		slices.Concat(scaleKeys, splitKeys), Options{Normalize: none},
+		slices.Concat(scaleKeys, splitKeys, []string{"classes"}), Options{Normalize: none},
 	},
 	{Info{shakespeare.name, "the next word of the plays, with speakers as clients"}, shakespeare.load, textKeys, textDefaults},
 	{Info{reddit.name, "the next word of LEAF's Reddit comments, with authors as clients"}, reddit.load, textKeys, textDefaults},
 	{
 		Info{"npz", "your own arrays x and y"}, loadNPZ,
-		slices.Concat(scaleKeys, splitKeys, []string{"min_samples"}), scaleDefaults,
+		slices.Concat(scaleKeys, splitKeys, []string{"classes", "white", "min_samples"}), scaleDefaults,
 	},
 	{
 		Info{"csv", "your own table of numbers with a column of labels"}, loadCSV,
-		slices.Concat(scaleKeys, splitKeys, []string{"test_file", "label_column", "client_column", "ignore_columns", "decimal", "min_samples"}), scaleDefaults,
+		slices.Concat(scaleKeys, splitKeys, []string{"classes", "test_file", "label_column", "client_column", "ignore_columns", "decimal", "min_samples"}), scaleDefaults,
 	},
 	{
 		Info{ownText.name, "the next word of your own texts, with authors as clients"}, ownText.load,
@@ -102,7 +102,13 @@ func Load(ctx context.Context, name string, o Options) (*Set, error) {
 	}
 	key := o
 	key.Log = nil
-	set, err := memo.Do(ctx, fmt.Sprintf("data %s %#v", name, key), func() (*Set, error) { return s.load(ctx, o) })
+	set, err := memo.Do(ctx, fmt.Sprintf("data %s %#v", name, key), func() (*Set, error) {
+		set, err := s.load(ctx, o)
+		if err == nil && o.Public {
+			set.Public = true
+		}
+		return set, err
+	})
 	if err != nil {
 		return nil, err
 	}

@@ -57,7 +57,7 @@ func loadEMNIST(ctx context.Context, o Options) (*Set, error) {
 	if err != nil {
 		return nil, err
 	}
-	set.Dir = folder
+	set.Dir, set.Public = folder, o.Dir == ""
 	set.transpose()
 	set.normalize(o.Normalize, 255)
 	return set, nil

@@ -43,6 +43,7 @@ func loadFEMNIST(ctx context.Context, o Options) (*Set, error) {
 	case set.Train.Len() == 0 || testFiles != nil && set.Test.Len() == 0:
 		err = fault.Inputf("%s has %d training and %d test images", source.Path, set.Train.Len(), set.Test.Len())
 	case testFiles == nil:
+		set.detect("the test part", "set data.dir to a folder with train and test folders")
 		err = set.holdOut(o, leafTestShare)
 	}
 	if err == nil {

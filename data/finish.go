@@ -35,10 +35,13 @@ func (s *Set) normalize(how string, white float64, published ...moments) {
 		s.scale(white, moments{0, 1})
 	case published != nil:
 		s.scale(white, published...)
-	case s.Train.Floats != nil:
-		s.scale(1, measure(s.Train.Floats, s.Features(), s.Shape[0])...)
 	default:
-		s.scale(1, measure(s.Train.Bytes, s.Features(), s.Shape[0])...)
+		s.detect("the scale", "set data.normalize to none")
+		if s.Train.Floats != nil {
+			s.scale(1, measure(s.Train.Floats, s.Features(), s.Shape[0])...)
+		} else {
+			s.scale(1, measure(s.Train.Bytes, s.Features(), s.Shape[0])...)
+		}
 	}
 }
 

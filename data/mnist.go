@@ -65,7 +65,7 @@ func (s idxSet) load(ctx context.Context, o Options) (*Set, error) {
 	}
 	set.Dir = dir
 	set.normalize(o.Normalize, 255, s.pixels)
-	if set.SHA256 == s.contents {
+	if set.Public = set.SHA256 == s.contents; set.Public {
 		return set, nil
 	}
 	// The two sets share their file names, so only the contents tell them apart.

@@ -1,6 +1,7 @@
 package data
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -13,6 +14,7 @@ import (
 	"github.com/gauntlet/gauntlet/data/internal/files"
 	"github.com/gauntlet/gauntlet/data/internal/table"
 	"github.com/gauntlet/gauntlet/internal/fault"
+	"github.com/gauntlet/gauntlet/internal/setting"
 )
 
 // npzNames lists the names of samples, labels and clients. A part's name goes
@@ -52,7 +54,7 @@ func readNPZ(ctx context.Context, name string, source *files.Source, o Options) 
 	parts := make([]*table.Table, len(members))
 	for i, names := range members {
 		var shape []int
-		if parts[i], shape, err = readNPZPart(ctx, source, names); err != nil {
+		if parts[i], shape, err = readNPZPart(ctx, source, names, o); err != nil {
 			return nil, err
 		}
 		if i > 0 && !slices.Equal(shape, set.Shape) {
@@ -60,9 +62,14 @@ func readNPZ(ctx context.Context, name string, source *files.Source, o Options) 
 		}
 		set.Shape = shape
 	}
-	white := 1.0
-	if len(set.Shape) == 3 && parts[0].Bytes != nil && slices.Max(parts[0].Bytes) > 1 {
-		white = 255
+	white := cmp.Or(o.White, 1)
+	if len(set.Shape) != 3 && o.White != 0 {
+		return nil, setting.Errorf("data.white", "%s holds no images", source.Path)
+	} else if len(set.Shape) == 3 && o.White == 0 && o.Normalize == none {
+		set.detect("the range of the pixels", "set data.white to 255 or 1")
+		if parts[0].Bytes != nil && slices.Max(parts[0].Bytes) > 1 {
+			white = 255
+		}
 	}
 	return set, set.fill(parts, source.Path, o, white)
 }
@@ -100,9 +107,13 @@ func npzParts(source *files.Source) ([][3]string, error) {
 	return nil, fault.Inputf("%s holds %.40q, but needs the arrays x and y, or x_train, y_train, x_test and y_test", source.Path, source.Names[:min(12, len(source.Names))])
 }
 
-func readNPZPart(ctx context.Context, source *files.Source, names [3]string) (t *table.Table, shape []int, err error) {
+func readNPZPart(ctx context.Context, source *files.Source, names [3]string, o Options) (t *table.Table, shape []int, err error) {
 	t = new(table.Table)
-	var rows [3]int
+	var (
+		rows   [3]int
+		broken []int
+	)
+	anyLabel := len(o.Classes) > 0
 	present := slices.DeleteFunc(slices.Clone(names[:]), func(name string) bool { return name == "" })
 	err = source.Read(ctx, present, func(name string, r io.Reader) error {
 		a, err := array.ReadNPY(r)
@@ -115,11 +126,11 @@ func readNPZPart(ctx context.Context, source *files.Source, names [3]string) (t 
 		role := slices.Index(names[:], name)
 		switch rows[role] = a.Shape[0]; role {
 		case 0:
-			t.Values, shape, err = npzSamples(a)
+			t.Values, shape, broken, err = npzSamples(a, anyLabel && o.Private)
 		case 1:
-			t.Labels, err = npzCategories(a)
+			t.Labels, err = npzCategories(a, anyLabel)
 		default:
-			t.Clients, err = npzCategories(a)
+			t.Clients, err = npzCategories(a, false)
 		}
 		return err
 	})
@@ -128,13 +139,18 @@ func readNPZPart(ctx context.Context, source *files.Source, names [3]string) (t 
 			err = fault.Inputf("%s: %d values for %d samples", source.Show(names[role]), rows[role], rows[0])
 		}
 	}
+	// With no label, a sample is left out.
+	for i := 0; i < len(broken) && err == nil; i++ {
+		t.Labels.IDs[broken[i]], _ = t.Labels.Number("")
+	}
 	return t, shape, err
 }
 
-func npzSamples(a *array.Array) (values table.Values, shape []int, err error) {
+// npzSamples refuses the samples that are not finite or, with lenient, lists them.
+func npzSamples(a *array.Array, lenient bool) (values table.Values, shape, broken []int, err error) {
 	switch rank := len(a.Shape); {
 	case a.IsText():
-		return values, nil, errors.New("holds text, but samples must be numbers")
+		return values, nil, nil, errors.New("holds text, but samples must be numbers")
 	case rank <= 2:
 		shape = []int{a.Len() / a.Shape[0]}
 	case rank == 3:
@@ -145,31 +161,39 @@ func npzSamples(a *array.Array) (values table.Values, shape []int, err error) {
 		}
 		shape = a.Shape[1:]
 	default:
-		return values, nil, fmt.Errorf("has the shape %v, but a sample may have at most 3 axes", a.Shape)
+		return values, nil, nil, fmt.Errorf("has the shape %v, but a sample may have at most 3 axes", a.Shape)
 	}
 	if values.Bytes = a.Bytes(); values.Bytes != nil {
-		return values, shape, nil
+		return values, shape, nil, nil
 	}
 	values.Bytes = make([]uint8, 0, a.Len())
 	for i := range a.Len() {
 		x := a.Number(i)
 		if !table.Finite(x) {
-			return values, nil, fmt.Errorf("sample %d holds %v, which is not a finite float32", i/product(shape), x)
+			sample := i / product(shape)
+			if !lenient {
+				return values, nil, nil, fmt.Errorf("sample %d holds %v, which is not a finite float32", sample, x)
+			}
+			if x = 0; len(broken) == 0 || broken[len(broken)-1] != sample {
+				broken = append(broken, sample)
+			}
 		}
 		values.Add(float32(x))
 	}
-	return values, shape, nil
+	return values, shape, broken, nil
 }
 
-// npzCategories reads a column of whole numbers or text, or one-hot rows.
-func npzCategories(a *array.Array) (c table.Categories, err error) {
+// npzCategories reads a column of whole numbers or text, or one-hot rows. With
+// lenient, any other value gets a name too, which is "" for a row.
+func npzCategories(a *array.Array, lenient bool) (c table.Categories, err error) {
 	width := a.Len() / a.Shape[0]
 	if width == 1 {
 		for i := range a.Len() {
 			name := a.Text(i)
 			if !a.IsText() && strings.ContainsAny(name, ".eNI-") {
-				var whole bool
-				if name, whole = table.ClassName(a.Number(i)); !whole {
+				if number, whole := table.ClassName(a.Number(i)); whole {
+					name = number
+				} else if !lenient {
 					return c, fmt.Errorf("sample %d has the value %v, which is neither a whole number nor a name", i, a.Number(i))
 				}
 			}
@@ -190,10 +214,14 @@ func npzCategories(a *array.Array) (c table.Categories, err error) {
 				hot, set = class, set+1
 			}
 		}
-		if set != 1 || a.Number(i*width+hot) != 1 {
+		switch {
+		case set == 1 && a.Number(i*width+hot) == 1:
+			c.IDs = append(c.IDs, int32(hot))
+		case lenient:
+			c.Add("")
+		default:
 			return c, fmt.Errorf("row %d is not one-hot: a sample has exactly one class", i)
 		}
-		c.IDs = append(c.IDs, int32(hot))
 	}
 	return c, nil
 }

@@ -18,11 +18,19 @@ type Options struct {
 	// Dir is the folder, file or archive that holds the data. Without one, sets
 	// that have a published checksum are downloaded once into [CacheDir].
 	Dir string `yaml:"dir"`
+	// Public declares that the samples are no secret. A benchmark that is known by
+	// its checksum needs no such declaration.
+	Public bool `yaml:"public,omitempty"`
 	// Split is EMNIST's: balanced, byclass, bymerge, digits, letters or mnist.
 	Split string `yaml:"split,omitempty"`
 	// Normalize is "standard" for mean 0 and deviation 1, or "none", which leaves
 	// a table's values as they are and gives pixels from 0 to 1.
 	Normalize string `yaml:"normalize,omitempty"`
+	// White is the value of a white pixel in an array of images.
+	White float64 `yaml:"white,omitempty"`
+	// Classes lists the labels of a table or an array, in the order of the model's
+	// outputs. Samples with any other label are left out.
+	Classes []string `yaml:"classes,omitempty,flow"`
 
 	// TestShare is the part that is held out when the files have no test part.
 	TestShare float64 `yaml:"test_share,omitempty"`
@@ -48,9 +56,16 @@ type Options struct {
 	Window int `yaml:"window,omitempty"`
 	// Vocabulary is the largest number of different tokens.
 	Vocabulary int `yaml:"vocabulary,omitempty"`
+	// VocabularyFile lists the tokens, one on each line, in place of the most
+	// frequent ones.
+	VocabularyFile string `yaml:"vocabulary_file,omitempty"`
 	// MinSamples leaves out natural clients with fewer training samples.
 	MinSamples int `yaml:"min_samples,omitempty"`
 
+	// Private reads a table or an array so that no client's rows decide how another's
+	// are read or held out, and leaves out those that cannot be read. A run with an ε
+	// sets it.
+	Private bool `yaml:"-"`
 	// Log receives notices and the progress of downloads. It may be nil.
 	Log io.Writer `yaml:"-"`
 }
@@ -80,7 +95,7 @@ func (o Options) Resolve(name string) (Options, error) {
 	for field, value := range reflect.ValueOf(&o).Elem().Fields() {
 		key, _, _ := strings.Cut(field.Tag.Get("yaml"), ",")
 		switch {
-		case key == "dir" || key == "-":
+		case key == "dir" || key == "public" || key == "-":
 		case value.IsZero() || value.Kind() == reflect.Slice && value.Len() == 0:
 			value.Set(defaults.FieldByIndex(field.Index))
 		case !slices.Contains(s.keys, key):
@@ -96,6 +111,9 @@ func (o Options) Resolve(name string) (Options, error) {
 		setting.Between("data.window", cmp.Or(o.Window, 1), 1, maxWindow),
 		setting.Between("data.vocabulary", cmp.Or(o.Vocabulary, 3), 3, maxVocabulary),
 		setting.Require(o.MinSamples >= 0, "data.min_samples", o.MinSamples, "at least 1"),
+		setting.Between("data.white", cmp.Or(o.White, 1), 1e-30, 1e30),
+		setting.Require(o.White == 0 || o.Normalize == none, "data.white", o.White, "left out unless data.normalize is none"),
+		checkClasses(o.Classes),
 	)
 }
 

@@ -29,6 +29,7 @@ func TestRealData(t *testing.T) {
 			set := mustLoad(t, c.name, Options{Dir: filepath.Join(root, c.folder), Log: log})
 			assert.Equal(t, c.want, []int{set.Train.Len(), set.Test.Len(), set.Features(), set.Classes, set.Owners})
 			assert.Empty(t, log.String())
+			assert.Equal(t, c.name == "cifar10" || c.name == "shakespeare", set.Public)
 			if set.Steps > 0 {
 				scored := slices.DeleteFunc(slices.Concat(set.Train.Labels, set.Test.Labels), func(label int32) bool { return label == Padding })
 				assert.Equal(t, 243639, len(scored), "the tokens that a regular expression counts")

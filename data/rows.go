@@ -4,37 +4,41 @@ import (
 	"slices"
 
 	"github.com/gauntlet/gauntlet/data/internal/table"
-	"github.com/gauntlet/gauntlet/internal/fault"
 )
-
-const maxClasses = 1 << 16
 
 // fill completes a set that has its shape from a training part and a test part,
 // or from one part that it splits. White is as for normalize.
 func (s *Set) fill(parts []*table.Table, path string, o Options, white float64) error {
-	labels := merge(parts, func(t *table.Table) table.Categories { return t.Labels })
-	clients := merge(parts, func(t *table.Table) table.Categories { return t.Clients })
-	s.ClassNames, s.Classes = labels.Names, len(labels.Names)
-	if s.Classes < 2 || s.Classes > maxClasses {
-		return fault.Inputf("%s: the labels must have 2 to %d different values, not %d", path, maxClasses, s.Classes)
+	labels, err := s.classify(parts, path, o)
+	if err != nil {
+		return err
 	}
+	clients := merge(parts, func(t *table.Table) table.Categories { return t.Clients })
 	floats := slices.ContainsFunc(parts, func(t *table.Table) bool { return t.Floats != nil })
 	for i, t := range parts {
 		if floats {
 			t.Widen()
 		}
 		part, n := Samples{Bytes: t.Bytes, Floats: t.Floats}, len(t.Labels.IDs)
-		part.Labels, labels.IDs = labels.IDs[:n:n], labels.IDs[n:]
+		part.Labels, labels = labels[:n:n], labels[n:]
 		if t.Clients.IDs != nil {
 			part.Owners, clients.IDs = clients.IDs[:n:n], clients.IDs[n:]
 		}
-		*[]*Samples{&s.Train, &s.Test}[i] = part
+		if *[]*Samples{&s.Train, &s.Test}[i], err = part.withoutStrays(path, o); err != nil {
+			return err
+		}
 	}
-	var err error
-	if len(parts) == 1 {
-		err = s.holdOut(o, tableTestShare)
-	} else {
+	switch {
+	case len(parts) > 1:
 		err = o.refuseSplit(path)
+	case o.Private && s.Train.Owners != nil:
+		err = s.holdOutByClient(o, clients.Names)
+	default:
+		// Without natural clients there is nobody whose rows could be kept apart.
+		if s.Train.Owners != nil {
+			s.detectUnlessPrivate("the test part", o)
+		}
+		err = s.holdOut(o, tableTestShare)
 	}
 	if err != nil {
 		return err
@@ -52,6 +56,14 @@ func (s *Set) fill(parts []*table.Table, path string, o Options, white float64) 
 	s.normalize(o.Normalize, white)
 	s.digest()
 	return nil
+}
+
+// detectUnlessPrivate records what [Options.Private] would settle. Undeclared
+// classes are recorded already, and a run that declares them sets that option.
+func (s *Set) detectUnlessPrivate(what string, o Options) {
+	if !o.Private && len(o.Classes) > 0 {
+		s.detect(what, "load it with data.Options.Private")
+	}
 }
 
 // merge numbers the names of one column of all the parts in order.

@@ -30,6 +30,7 @@ func loadSample(_ context.Context, o Options) (*Set, error) {
 	if err != nil {
 		return nil, err
 	}
+	set.Public = true
 	set.normalize(o.Normalize, 255, sample.pixels)
 	return set, nil
 }

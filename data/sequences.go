@@ -39,10 +39,9 @@ func (s *Set) fillSequences(t *texts, path string, o Options) error {
 	if authors > 0 && len(t.train) == 0 {
 		return setting.Errorf("data.min_samples", "none of the %d clients has %d training windows of %d tokens", authors, o.MinSamples, o.Window)
 	}
-	var ids []int32
-	s.Vocabulary, ids = t.lexicon.Vocabulary(maps.Values(t.train), o.Vocabulary)
-	if len(s.Vocabulary) <= int(corpus.Unknown)+1 {
-		return fault.Inputf("%s has too little text: no token occurs twice in the training part", path)
+	ids, err := s.chooseVocabulary(t, path, o)
+	if err != nil {
+		return err
 	}
 	owners, steps := slices.Sorted(maps.Keys(t.train)), 0
 	for _, part := range []struct {

@@ -27,9 +27,19 @@ type Set struct {
 	// Dir is the folder that held the files. It is empty for embedded data.
 	Dir string
 
+	// Public says that the samples are no secret: they are a published benchmark's,
+	// or [Options.Public] says so.
+	Public bool
+	// Detected lists what was read off many clients' samples at once, each with the
+	// way to declare it instead. Unless the set is public, no ε holds with any of it.
+	// A program that computes Scale, Classes or the like from its samples adds that.
+	Detected []string
+
 	// tokens is the option that cut the text of a sequence.
 	tokens string
 }
+
+func (s *Set) detect(what, remedy string) { s.Detected = append(s.Detected, what+" ("+remedy+")") }
 
 // Features returns the number of values in one sample.
 func (s *Set) Features() int { return product(s.Shape) }

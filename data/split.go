@@ -86,6 +86,29 @@ func (s *Set) holdOut(o Options, defaultShare float64) error {
 	return nil
 }
 
+// holdOutByClient is holdOut with each client's choice made from its name and its
+// own number of samples alone. The share is met on average, and a client may be
+// left with no training sample.
+func (s *Set) holdOutByClient(o Options, names []string) error {
+	all, share, groups := s.Train, cmp.Or(o.TestShare, tableTestShare), make([][]int, len(names))
+	for i, owner := range all.Owners {
+		groups[owner] = append(groups[owner], i)
+	}
+	held := make([]bool, all.Len())
+	for owner, rows := range groups {
+		random := rng.New(o.SplitSeed, "test split of "+names[owner]).Rand()
+		random.Shuffle(len(rows), func(i, j int) { rows[i], rows[j] = rows[j], rows[i] })
+		for _, i := range rows[:min(len(rows), int(share*float64(len(rows))+random.Float64()))] {
+			held[i] = true
+		}
+	}
+	s.Train, s.Test = all.pick(func(i int) bool { return !held[i] }), all.pick(func(i int) bool { return held[i] })
+	if s.Train.Len() == 0 || s.Test.Len() == 0 {
+		return setting.Errorf("data.test_share", "%v leaves no samples to train on or none to test on", share)
+	}
+	return nil
+}
+
 // refuseSplit rejects the options of a split for files that have a test part.
 func (o Options) refuseSplit(path string) error {
 	key := "data.test_share"

@@ -2,6 +2,8 @@ package data
 
 import (
 	"context"
+	"crypto/sha256"
+	"encoding/hex"
 	"io"
 	"iter"
 	"path"
@@ -17,6 +19,9 @@ import (
 
 // maxTextBytes bounds a file of plain text, which is held whole.
 const maxTextBytes = 512 << 20
+
+// tinyShakespeare is the SHA-256 of char-rnn's input.txt.
+const tinyShakespeare = "86c4e6aa9db7c042ec79f339dcb96d42b0075e16b8fc2e86bf0ca57e2dc565ed"
 
 // textSet is a next-token task over the texts of many authors.
 type textSet struct {
@@ -41,6 +46,11 @@ type texts struct {
 	cut     func(string) iter.Seq[string]
 	// test is nil if the files have no test part.
 	train, test map[string][]int32
+	// listed holds the declared tokens, if there are any.
+	listed []string
+	// guessed says that the authors were told apart by a look at all the texts, and
+	// public that the one file is a published one.
+	guessed, public bool
 }
 
 func tokenizer(tokens string) func(string) iter.Seq[string] {
@@ -72,6 +82,9 @@ func (s textSet) load(ctx context.Context, o Options) (*Set, error) {
 		return nil, err
 	}
 	t := &texts{lexicon: corpus.NewLexicon(), cut: tokenizer(o.Tokens), train: map[string][]int32{}}
+	if t.listed, err = readVocabulary(ctx, o); err != nil {
+		return nil, err
+	}
 	tables, prose := withExtension(source.Names, ".csv", ".tsv"), withExtension(source.Names, ".txt")
 	columns := o.ClientColumn != "" || o.TextColumn != ""
 	switch {
@@ -93,7 +106,10 @@ func (s textSet) load(ctx context.Context, o Options) (*Set, error) {
 	if err != nil {
 		return nil, err
 	}
-	set := &Set{Name: s.name, Dir: source.Dir()}
+	set := &Set{Name: s.name, Dir: source.Dir(), Public: t.public}
+	if t.guessed {
+		set.detect("the authors", "set data.dir to a table of authors and texts, or to a folder with a file for each")
+	}
 	return set, set.fillSequences(t, source.Path, o)
 }
 
@@ -107,11 +123,14 @@ func (t *texts) readTables(ctx context.Context, source *files.Source, names []st
 // folder of files, for an author.
 func (t *texts) readProse(ctx context.Context, source *files.Source, names []string, bySpeaker bool, o Options) error {
 	oneFolder := !slices.ContainsFunc(names, func(name string) bool { return path.Dir(name) != path.Dir(names[0]) })
+	t.guessed = bySpeaker || oneFolder && path.Dir(names[0]) != "."
 	return eachInOrder(ctx, source, names, t.add, func(name string, r io.Reader, add func(author, passage string)) error {
-		paragraphs, err := corpus.Paragraphs(r)
+		sum := sha256.New()
+		paragraphs, err := corpus.Paragraphs(io.TeeReader(r, sum))
 		if err != nil {
 			return err
 		}
+		t.public = len(names) == 1 && hex.EncodeToString(sum.Sum(nil)) == tinyShakespeare
 		if bySpeaker {
 			skipped, err := corpus.Speeches(paragraphs, add)
 			if skipped > 0 {

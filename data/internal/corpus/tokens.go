@@ -108,3 +108,16 @@ func (l *Lexicon) Vocabulary(streams iter.Seq[[]int32], size int) (vocabulary []
 	}
 	return vocabulary, ids
 }
+
+// Listed is [Lexicon.Vocabulary] for a list of tokens, which may have repeats.
+func (l *Lexicon) Listed(tokens []string) (vocabulary []string, ids []int32) {
+	listed := NewLexicon()
+	listed.Append(nil, slices.Values(tokens))
+	ids = slices.Repeat([]int32{Unknown}, len(l.tokens))
+	for id, token := range l.tokens {
+		if position, ok := listed.ids[token]; ok {
+			ids[id] = position
+		}
+	}
+	return listed.tokens, ids
+}

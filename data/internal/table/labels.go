@@ -1,6 +1,7 @@
 package table
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -82,6 +83,12 @@ func (r *reader) chooseLabel() (int, error) {
 // refuses what would quietly become a class of its own.
 func (r *reader) classes(j int, notice func(string, ...any)) (labels Categories, err error) {
 	c := r.columns[j]
+	if r.anyLabel {
+		for _, id := range c.text.IDs {
+			labels.Add(Spell(c.text.Names[id], cmp.Or(r.mark, '.')))
+		}
+		return labels, nil
+	}
 	rows := make([]int, len(c.text.Names))
 	for _, id := range c.text.IDs {
 		rows[id]++

@@ -196,6 +196,24 @@ func findLayout(lines []string, headings []string) (layout, error) {
 	return l, fmt.Errorf("has no rows below the header on line %d", l.header.Line)
 }
 
+// headedLayout takes the first line that has one of the headings for the header,
+// and all below it for data.
+func headedLayout(lines []string, headings []string) (_ layout, found bool) {
+	// Spaces also occur in titles, so they are the last resort.
+	for _, separators := range []string{textfile.Separators, " "} {
+		for i, line := range lines {
+			for _, separator := range separators {
+				cells := textfile.Split(strings.TrimLeft(line, "# "), separator)
+				if len(cells) > 1 && len(cells) <= maxColumns && find(cells, headings...) >= 0 {
+					header, below := textfile.Row{Cells: cells, Line: i + 1}, textfile.Row{Line: i + 2}
+					return layout{separator: separator, width: len(cells), header: header, sample: []textfile.Row{below}}, true
+				}
+			}
+		}
+	}
+	return layout{}, false
+}
+
 // looksLikeData reports whether a row has a label of the rows below, or mostly
 // missing values. Such a row must not be dropped as a title.
 func looksLikeData(row textfile.Row, below []textfile.Row) bool {

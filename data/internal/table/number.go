@@ -62,11 +62,13 @@ type numbers struct {
 	mark byte
 	// usual is the mark that goes with the file's separator, or 0 if both do.
 	usual byte
+	// alone says that a cell settles the mark for itself only.
+	alone bool
 }
 
 // learn settles the mark if the cell is a number under only one of them.
 func (n *numbers) learn(cell string) {
-	if n.mark != 0 || !strings.ContainsAny(cell, ".,") {
+	if n.mark != 0 || n.alone || !strings.ContainsAny(cell, ".,") {
 		return
 	}
 	_, point := parse(cell, '.')
@@ -81,6 +83,10 @@ func (n *numbers) learn(cell string) {
 func (n *numbers) read(cell string) (float64, error) {
 	if len(cell) == 1 && cell[0]-'0' < 10 {
 		return float64(cell[0] - '0'), nil
+	}
+	if n.alone && n.mark == 0 {
+		own := numbers{usual: n.usual}
+		return own.read(cell)
 	}
 	n.learn(cell)
 	if n.mark == 0 && strings.ContainsAny(cell, ".,") && isNumber(cell) {

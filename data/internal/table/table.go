@@ -23,6 +23,11 @@ type Options struct {
 	Ignore        []string
 	// Decimal is '.', ',' or 0 for whichever the file shows.
 	Decimal byte
+	// AnyLabel takes every label as it is, for a caller that knows the classes.
+	AnyLabel bool
+	// ByHeader takes the layout from the line that has the labels' heading, if there
+	// is one, and nothing from the rows. A row that does not fit it is left out.
+	ByHeader bool
 	// Notice receives the choices that the options left open.
 	Notice func(format string, args ...any)
 }
@@ -38,6 +43,8 @@ type Table struct {
 	Labels, Clients Categories
 	// LabelColumn picks the same column as Options.Label.
 	LabelColumn string
+	// ByHeader says that no row had a say in how another was read.
+	ByHeader bool
 }
 
 type role int
@@ -65,6 +72,11 @@ type reader struct {
 	numbers
 	columns []column
 	rows    int
+	// anyLabel is the option, and byHeader says that the header gave the layout.
+	anyLabel, byHeader bool
+	// misfits counts the rows that were left out, and misfit says why the first was.
+	misfits int
+	misfit  error
 }
 
 // Read reads a table of numeric features with a column of labels.
@@ -73,15 +85,12 @@ func Read(file io.Reader, o Options) (*Table, error) {
 	if err != nil {
 		return nil, err
 	}
-	r := reader{numbers: numbers{mark: o.Decimal, usual: '.'}}
-	if r.layout, err = findLayout(lines, slices.Concat([]string{o.Label, o.Client}, labelHeadings, o.Ignore)); err != nil {
+	r := reader{numbers: numbers{mark: o.Decimal, usual: '.'}, anyLabel: o.AnyLabel}
+	if err := r.arrange(lines, &o); err != nil {
 		return nil, err
 	}
 	if err := r.assign(o); err != nil {
 		return nil, err
-	}
-	if r.separator == ';' {
-		r.usual = 0
 	}
 	for _, row := range r.sample {
 		for j := 0; j < r.width && r.mark == 0; j++ {
@@ -93,6 +102,14 @@ func Read(file io.Reader, o Options) (*Table, error) {
 	if err := rowsFrom(r.start(lines), lines, rest, r.separator, r.add); err != nil {
 		return nil, err
 	}
+	switch {
+	case r.rows == 0 && r.misfits == 0:
+		return nil, fmt.Errorf("has no rows below the header on line %d", r.header.Line)
+	case r.rows == 0:
+		return nil, fmt.Errorf("no row can be read, starting with %w", r.misfit)
+	case r.misfits > 0:
+		o.Notice("leaving out %d rows that cannot be read, starting with %v", r.misfits, r.misfit)
+	}
 	label, err := r.chooseLabel()
 	if err != nil {
 		return nil, err
@@ -102,6 +119,27 @@ func Read(file io.Reader, o Options) (*Table, error) {
 		o.Notice("the labels are %s, with %d classes; data.label_column picks another", r.show(label), len(t.Labels.Names))
 	}
 	return t, err
+}
+
+// arrange finds the layout. If the header gives it, o gets the labels' heading.
+func (r *reader) arrange(lines []string, o *Options) (err error) {
+	if o.ByHeader {
+		headings := labelHeadings
+		if o.Label != "" {
+			headings = []string{o.Label}
+		}
+		if r.layout, r.byHeader = headedLayout(lines, headings); r.byHeader {
+			o.Label = r.header.Cells[find(r.header.Cells, headings...)]
+		}
+	}
+	if !r.byHeader {
+		r.layout, err = findLayout(lines, slices.Concat([]string{o.Label, o.Client}, labelHeadings, o.Ignore))
+	}
+	if r.separator == ';' {
+		r.usual = 0
+	}
+	r.alone = r.byHeader
+	return err
 }
 
 func (r *reader) having(role role) (columns []int) {
@@ -141,6 +179,11 @@ func (r *reader) assign(o Options) error {
 			empty, different[cellAt(row, j)] = empty && cellAt(row, j) == "", true
 		}
 		switch {
+		case r.byHeader:
+			if heading == "" || heading == "Unnamed: 0" {
+				r.columns[j].role = ignored
+				o.Notice("column %d has no heading, so it is left out", j+1)
+			}
 		case heading == "" && empty:
 			r.columns[j].role = margin
 		case j == 0 && r.header.Cells != nil && (heading == "" || heading == "Unnamed: 0") && len(different) == len(r.sample):
@@ -178,7 +221,34 @@ func (r *reader) assign(o Options) error {
 	return nil
 }
 
+// fit says why a row could not be added, without quoting it.
+func (r *reader) fit(row textfile.Row) error {
+	if len(row.Cells) > r.width {
+		return fmt.Errorf("line %d, which has more cells than the header", row.Line)
+	}
+	for j := range r.columns {
+		switch cell := cellAt(row, j); r.columns[j].role {
+		case feature:
+			if _, err := r.read(cell); err != nil {
+				return fmt.Errorf("line %d, which has no number in %s (see data.ignore_columns and data.decimal)", row.Line, r.show(j))
+			}
+		case client:
+			if cell == "" || textfile.Check(cell, row.Line) != nil {
+				return fmt.Errorf("line %d, which has no name in %s", row.Line, r.show(j))
+			}
+		default:
+		}
+	}
+	return nil
+}
+
 func (r *reader) add(row textfile.Row) error {
+	if r.byHeader {
+		if err := r.fit(row); err != nil {
+			r.misfits, r.misfit = r.misfits+1, cmp.Or(r.misfit, err)
+			return nil
+		}
+	}
 	if len(row.Cells) > r.width {
 		return r.tooWide(row)
 	}
@@ -192,6 +262,10 @@ func (r *reader) add(row textfile.Row) error {
 		case c.role == ignored, c.role == margin && cell == "":
 		case c.role == margin:
 			err = fmt.Errorf("%.40q stands in a column that is otherwise empty", cell)
+		case c.role == candidate && r.anyLabel:
+			if c.text.Add(cell) {
+				c.lines = append(c.lines, row.Line)
+			}
 		case j >= len(row.Cells):
 			return fmt.Errorf("line %d has %d of the table's %d cells, with nothing in %s; it starts with %.40q", row.Line, len(row.Cells), r.width, r.show(j), row.Cells[0])
 		case c.role == feature:
@@ -219,7 +293,7 @@ func (r *reader) at(line, j int, err error) error {
 
 // table puts the columns together.
 func (r *reader) table(label int, notice func(string, ...any)) (t *Table, err error) {
-	t = &Table{LabelColumn: strconv.Itoa(label + 1)}
+	t = &Table{LabelColumn: strconv.Itoa(label + 1), ByHeader: r.byHeader}
 	if heading := cellAt(r.header, label); !isNumber(heading) {
 		t.LabelColumn = cmp.Or(heading, t.LabelColumn)
 	}

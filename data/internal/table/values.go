@@ -114,3 +114,15 @@ func Canonical(name string) string { return strings.Join(strings.Fields(norm.NFK
 func ClassName(x float64) (string, bool) {
 	return strconv.FormatInt(int64(x), 10), x == math.Trunc(x) && math.Abs(x) < 1<<53
 }
+
+// Spell returns one spelling for a label, which may be a number with that decimal
+// mark.
+func Spell(label string, mark byte) string {
+	label = Canonical(label)
+	if x, ok := parse(label, mark); ok {
+		if name, whole := ClassName(x); whole {
+			return name
+		}
+	}
+	return label
+}
