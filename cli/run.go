@@ -108,7 +108,7 @@ func (a *app) printSummary(s experiment.Summary) error {
 	if s.Perplexity != nil {
 		text += fmt.Sprintf("perplexity      %.1f (a unigram model has %.1f)\n", *s.Perplexity, *s.UnigramPerplexity)
 	}
-	text += backdoorText(s.Backdoor) + defenseText(s.DefenseSummary)
+	text += backdoorText(s.Backdoor) + defenseText(s)
 	if s.ServerStep > 0 {
 		text += fmt.Sprintf("server step     %.4g × the aggregate\n", s.ServerStep)
 	}

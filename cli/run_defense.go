@@ -2,13 +2,14 @@ package cli
 
 import (
 	"fmt"
+	"strings"
 
-	"github.com/gauntlet/gauntlet/fl"
+	"github.com/gauntlet/gauntlet/experiment"
 )
 
 // defenseText is the lines of a run's summary about its detector, its privacy and
 // its secure aggregation.
-func defenseText(s fl.DefenseSummary) (text string) {
+func defenseText(s experiment.Summary) (text string) {
 	share := func(flagged, judged int) string {
 		if judged == 0 {
 			return "none judged"
@@ -24,10 +25,20 @@ func defenseText(s fl.DefenseSummary) (text string) {
 		if p.Simulated {
 			text += " (simulated: the noise is seeded)"
 		}
-		text += "\n"
+		text += "\nε covers        " + coverText(s) + "\n"
 	}
 	if s.Secure != nil {
 		text += fmt.Sprintf("secure sums     dropouts: %d, values out of range: %d\n", s.Secure.Dropouts, s.Secure.Overflows)
 	}
 	return text
+}
+
+func coverText(s experiment.Summary) string {
+	switch {
+	case len(s.EpsilonCovers) > 0:
+		return strings.Join(s.EpsilonCovers, ", ") + " alone; the other files and this output can reveal a client"
+	case s.Privacy.Simulated:
+		return "no file; with defense.privacy.random system it would cover model.safetensors"
+	}
+	return "no file, since the run began without the checks that an ε needs; train it again"
 }

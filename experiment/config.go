@@ -47,7 +47,7 @@ type Config struct {
 // Data names a data set and says how it is dealt to the clients.
 type Data struct {
 	Name string `yaml:"name"`
-	// The options' Log is not used. That of the run takes its place.
+	// The run sets the options' Log and Private itself.
 	data.Options `yaml:",inline"`
 	fl.Partition `yaml:",inline"`
 	fl.Augment   `yaml:",inline"`
@@ -188,8 +188,14 @@ func (c Config) settings() fl.Settings {
 	}
 }
 
+// accounted reports whether the run has an ε.
+func (c Config) accounted() bool {
+	return c.Defense.Privacy.Epsilon > 0 || c.Defense.Privacy.NoiseMultiplier > 0
+}
+
 // Resolve checks all that needs no data, and returns the configuration with its
-// defaults filled in and the keys that have no effect removed.
+// defaults filled in and the keys that have no effect removed. The default of
+// defense.privacy.random depends on the data, and stays empty.
 func (c Config) Resolve(o Options) (Config, error) {
 	resolved, err := c.resolve(o)
 	return resolved, c.origins.Locate(err)
@@ -207,6 +213,8 @@ func (c Config) resolve(o Options) (Config, error) {
 	if c.Data.Options, err = c.Data.Resolve(c.Data.Name); err != nil {
 		return c, err
 	}
+	// An ε needs the classes declared, and then each client's rows read on their own.
+	c.Data.Private = c.accounted() && len(c.Data.Classes) > 0
 	if c.Model, err = c.Model.resolve(o.Models); err != nil {
 		return c, err
 	}

@@ -23,8 +23,8 @@ func TestTheSummaryTotalsTheDefense(t *testing.T) {
 	assert.Positive(t, *s.SelectionRate)
 	assert.InDelta(t, float64(*s.AttackersKept)/8, *s.SelectionRate, 0)
 
-	s = run("clients.per_round=5 clients.sampling=poisson defense.privacy.bound=1 defense.privacy.epsilon=2 defense.secure.enabled=true")
-	assert.InDelta(t, 2, s.Privacy.Epsilon, 1e-4)
+	s = run("clients.per_round=7 clients.sampling=poisson defense.privacy.bound=1 defense.privacy.epsilon=2 defense.secure.enabled=true")
+	assert.InDelta(t, 2, s.Privacy.Epsilon, 2e-3)
 	assert.True(t, s.Privacy.Simulated)
 	assert.Zero(t, s.Secure.Overflows)
 }

@@ -48,6 +48,9 @@ type Summary struct {
 	AttackersSent int  `json:"attackers_sent"`
 	AttackersKept *int `json:"attackers_kept,omitempty"`
 	fl.DefenseSummary
+	// EpsilonCovers names the files of the run's folder that its ε holds for. Any
+	// other may reveal a client. It is empty if the ε is simulated.
+	EpsilonCovers []string `json:"epsilon_covers,omitempty"`
 	// CappedRounds counts the rounds in which only a cap limited γ.
 	CappedRounds int `json:"capped_rounds,omitempty"`
 	// Notes counts the rounds in which each of [fl.Round.Notes] appeared.
@@ -101,9 +104,7 @@ func (j *journal) record(round fl.Round, score *fl.Score, triggers *fl.BackdoorS
 			e.Perplexity = perplexity(score.Loss)
 			s.Perplexity = e.Perplexity
 		}
-		if math.IsNaN(score.Loss) || math.IsInf(score.Loss, 0) {
-			e.Diverged = true
-		} else {
+		if !math.IsNaN(score.Loss) && !math.IsInf(score.Loss, 0) {
 			e.Loss = &score.Loss
 		}
 	}

@@ -12,6 +12,7 @@ import (
 	"github.com/gauntlet/gauntlet/experiment/internal/folder"
 	"github.com/gauntlet/gauntlet/fl"
 	"github.com/gauntlet/gauntlet/internal/fault"
+	"github.com/gauntlet/gauntlet/internal/passes"
 	"github.com/gauntlet/gauntlet/internal/progress"
 	"github.com/gauntlet/gauntlet/internal/release"
 	"github.com/gauntlet/gauntlet/tensor"
@@ -82,6 +83,8 @@ type run struct {
 	options  Options
 	device   *tensor.Device
 	training *fl.Training
+	// secretTest says that the test samples are those of clients under an ε.
+	secretTest bool
 	journal
 	// store is nil until the run has a folder.
 	store *store
@@ -102,11 +105,12 @@ func newRun(d *tensor.Device, c Config, o Options) (*run, error) {
 }
 
 func (r *run) run(ctx context.Context) error {
-	dir, moved, err := findRun(r.config, r.options)
+	dir, stored, err := findRun(r.config, r.options)
 	if err != nil {
 		return err
 	} else if dir != "" {
-		return r.rejoin(ctx, dir, moved)
+		r.keepRandom(stored)
+		return r.rejoin(ctx, dir, stored.Data.files() != r.config.Data.files())
 	}
 	if err := r.start(ctx); err != nil {
 		return err
@@ -139,6 +143,8 @@ func (r *run) start(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	r.config.Defense.Privacy = c.Defense.Privacy.For(set)
+	r.secretTest = c.accounted() && !set.Public && c.Data.Kind == "natural"
 	options := fl.Options{Settings: r.given, Data: set, Model: model, Registry: o.Registry, Log: o.Log}
 	if r.store != nil {
 		if err := r.resume(ctx, options); err != nil {
@@ -158,6 +164,9 @@ func (r *run) start(ctx context.Context) error {
 	s.DataSHA256, s.Parameters, s.Perturbation = set.SHA256, model.Size(), r.training.Perturbation()
 	s.Rule, s.Attack, s.Knowledge, s.Variant = c.Defense.Rule, c.Attack.Name, c.Attack.Knowledge, c.variant()
 	s.Precision = cmp.Or(c.Precision, "float32")
+	if s.EpsilonCovers = nil; r.training.Protects() {
+		s.EpsilonCovers = []string{folder.Model}
+	}
 	if s.ServerStep = r.training.ServerStep(); set.Steps > 0 {
 		s.UnigramPerplexity = perplexity(unigramLoss(set))
 	}
@@ -208,7 +217,10 @@ func (r *run) step(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		score = &s
+		// If a secret sample could end the run, the model would tell of it.
+		if score = &s; !passes.Finite(s.Loss) && !r.secretTest {
+			round.Diverged = true
+		}
 	}
 	var triggers *fl.BackdoorScore
 	if score != nil || round.AttackersSent > 0 {

@@ -14,6 +14,14 @@ import (
 
 var errLogChanged = errors.New(folder.Rounds + " has changed since")
 
+// keepRandom gives a run that names no source of noise the one that it began with.
+func (r *run) keepRandom(stored Config) {
+	if random := stored.Defense.Privacy.Random; r.config.Defense.Privacy.Random != random {
+		r.config.Defense.Privacy.Random, r.given.Defense.Privacy.Random = random, random
+		r.notef("the run keeps its defense.privacy.random, which is %s", random)
+	}
+}
+
 // rejoin takes up the run in dir, or reads its result if it has finished.
 func (r *run) rejoin(ctx context.Context, dir string, moved bool) error {
 	// A finished run takes no lock, so its folder may be read-only.

@@ -72,7 +72,7 @@ func everyFeature() []string {
 		"defense.rule=fang defense.params.base=centered-clipping:tau=0.1 attack.name=lie",
 		"defense.rule=centered-clipping defense.params.tau=0.1 defense.pre=bucketing attack.name=optimal-ipm",
 		"defense.rule=foolsgold defense.pre=clip clients.per_round=8 attack.name=optimal-lie",
-		"defense.privacy.bound=0.5 defense.privacy.epsilon=3", "defense.privacy.bound=0.5 clients.per_round=6 clients.sampling=poisson defense.privacy.noise_multiplier=1 defense.secure.enabled=true",
+		"defense.privacy.bound=0.5 defense.privacy.epsilon=3", "defense.privacy.bound=0.5 clients.per_round=7 clients.sampling=poisson defense.privacy.noise_multiplier=1 defense.secure.enabled=true",
 		"defense.privacy.bound=0.5 defense.privacy.sigma=0.01 defense.secure.enabled=true defense.secure.dropout=0.1",
 		planted + "attack.name=model-replacement backdoor.rounds=2,3 defense.detector.name=norm defense.detector.false_alarms=0.2",
 	}
@@ -101,7 +101,7 @@ func TestCheckpointsHoldAllState(t *testing.T) {
 	for _, set := range everyFeature() {
 		t.Run(set, func(t *testing.T) {
 			t.Parallel()
-			assignments := strings.Fields(fmt.Sprintf("rounds=%d eval_every=2 server.validation=10 server.root=10 %s", rounds, set))
+			assignments := strings.Fields(fmt.Sprintf("rounds=%d data.public=true eval_every=2 server.validation=10 server.root=10 %s", rounds, set))
 			c, d := tiny(t, assignments...), testdevice.Open(t)
 			o := Options{Dir: t.TempDir(), Resume: true, Registry: fl.Registry{Attacks: attacks}}
 			want, err := Run(t.Context(), d, c, o)

@@ -1,6 +1,7 @@
 package experiment
 
 import (
+	"cmp"
 	"errors"
 	"os"
 	"path/filepath"
@@ -14,22 +15,22 @@ import (
 // errTaken is wrapped by the refusal to start a run where there is one.
 var errTaken = errors.New("already holds a run")
 
-// findRun returns the folder of an earlier attempt at the run, or "". Moved says
-// that its data was somewhere else.
-func findRun(c Config, o Options) (dir string, moved bool, err error) {
+// findRun returns the folder of an earlier attempt at the run, or "", and the
+// configuration that it holds.
+func findRun(c Config, o Options) (dir string, stored Config, err error) {
 	if dir = o.Dir; dir == "" && o.Resume && o.Parent != "" {
 		dir = latestRun(c, o)
 	}
 	if dir == "" {
-		return "", false, nil
+		return "", stored, nil
 	}
 	if found, err := folder.Check(dir); err != nil || found == "" {
-		return "", false, err
+		return "", stored, err
 	} else if !o.Resume {
-		return "", false, taken(dir, found)
+		return "", stored, taken(dir, found)
 	}
-	moved, err = sameRun(dir, c, o)
-	return dir, moved, err
+	stored, err = sameRun(dir, c, o)
+	return dir, stored, err
 }
 
 func taken(dir, found string) error {
@@ -51,21 +52,22 @@ func latestRun(c Config, o Options) string {
 
 // sameRun requires dir to hold a run of c. The data may have moved, since the
 // checkpoint knows it by its contents.
-func sameRun(dir string, c Config, o Options) (moved bool, err error) {
-	stored, err := Load(Source{File: filepath.Join(dir, folder.Config)})
-	if err == nil {
+func sameRun(dir string, c Config, o Options) (stored Config, err error) {
+	if stored, err = Load(Source{File: filepath.Join(dir, folder.Config)}); err == nil {
 		stored, err = stored.Resolve(o)
 	}
 	if err != nil {
-		return false, fault.Inputf("cannot resume: %s", err.Error())
+		return stored, fault.Inputf("cannot resume: %s", err.Error())
 	}
-	moved = stored.Data.Dir != c.Data.Dir || stored.Data.TestFile != c.Data.TestFile
-	stored.Data.Dir, stored.Data.TestFile = c.Data.Dir, c.Data.TestFile
+	c.Data.Dir, c.Data.TestFile, c.Data.VocabularyFile = stored.Data.Dir, stored.Data.TestFile, stored.Data.VocabularyFile
+	c.Defense.Privacy.Random = cmp.Or(c.Defense.Privacy.Random, stored.Defense.Privacy.Random)
 	if key, was, is := strict.Difference(stored, c); key != "" {
-		return false, fault.Inputf("cannot resume %s: its %s is %s, not %s", dir, key, was, is)
+		return stored, fault.Inputf("cannot resume %s: its %s is %s, not %s", dir, key, was, is)
 	}
-	return moved, nil
+	return stored, nil
 }
+
+func (d Data) files() [3]string { return [3]string{d.Dir, d.TestFile, d.VocabularyFile} }
 
 // createStore claims a folder for a new run. It returns nil if the options ask
 // for none.

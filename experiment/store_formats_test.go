@@ -141,7 +141,12 @@ func TestStoredRunsGoOn(t *testing.T) {
 		// The last round was taken here, where rounding may differ.
 		assert.InEpsilon(t, *stored[3].Loss, *entries[3].Loss, 1e-3)
 		if spent := s.summary.Privacy; spent != nil {
-			assert.InEpsilon(t, spent.Epsilon, got.Privacy.Epsilon, 1e-3)
+			assert.InDelta(t, spent.NoiseMultiplier, got.Privacy.NoiseMultiplier, 0)
+			assert.Equal(t, spent.Simulated, got.Privacy.Simulated)
+			// The accountant is at least as tight as the one that wrote the run.
+			assert.LessOrEqual(t, got.Privacy.Epsilon, spent.Epsilon)
+			assert.Greater(t, got.Privacy.Epsilon, 0.8*spent.Epsilon)
+			assert.Empty(t, got.EpsilonCovers)
 		}
 		assert.Equal(t, s.summary.AttackersSent, got.AttackersSent)
 	})
@@ -164,6 +169,33 @@ func TestAStoredRadiusIsNeverReplacedByTheDefault(t *testing.T) {
 	require.ErrorContains(t, err, "saved with a fixed tau")
 	assert.True(t, fault.IsInput(err))
 	assert.Equal(t, contents(t, s.original, folder.Checkpoint), contents(t, s.options.Dir, folder.Checkpoint))
+}
+
+// These runs have their noise from a Rényi accountant, a measured scale, classes that
+// were found, fewer natural clients than they count, and a δ of one client.
+func TestStoredRunsThatCouldNotBeginKeepTheirNoise(t *testing.T) {
+	for _, random := range []string{"seeded", "system"} {
+		s := openSample(t, "testdata/privacy/"+random)
+		s.config.Defense.Privacy.Random = ""
+		assert.Equal(t, s.summary.Privacy, s.resumeWithout(t).Privacy)
+
+		got, stored := s.resumeWithout(t, folder.Summary, folder.Checkpoint), *s.summary.Privacy
+		assert.Equal(t, 4, got.Rounds)
+		assert.LessOrEqual(t, got.Privacy.Epsilon, stored.Epsilon)
+		stored.Epsilon = got.Privacy.Epsilon
+		assert.Equal(t, stored, *got.Privacy)
+		assert.Empty(t, got.EpsilonCovers)
+		if random == "seeded" {
+			want, err := ReadRounds(s.original)
+			require.NoError(t, err)
+			entries, err := ReadRounds(got.Dir)
+			require.NoError(t, err)
+			assert.InEpsilon(t, *want[3].Loss, *entries[3].Loss, 1e-5)
+		}
+
+		_, err := Run(t.Context(), testdevice.Open(t), s.config, Options{})
+		assert.True(t, fault.IsInput(err), err)
+	}
 }
 
 func TestARunRecordsWhereElseItRan(t *testing.T) {

@@ -86,7 +86,7 @@ func (t *Training) allocateBackdoor() (err error) {
 	}
 	s := t.settings
 	stream := rng.New(s.Seed, "backdoor probes")
-	own := t.holdings.attackers(min(max(1, s.Attack.Clients), s.Clients.Count), maxCount, stream)
+	own := t.holdings.attackers(min(max(1, s.Attack.Clients), len(t.holdings.clients)), maxCount, stream)
 	seen, heldOut := t.trigger.Probes(stream.Rand(), own, s.Backdoor.Draws)
 	for i, probe := range []engine.Prepared{seen, heldOut} {
 		if len(probe.Labels) == 0 {
@@ -141,7 +141,7 @@ func (t *Training) EvaluateBackdoor(ctx context.Context) (*BackdoorScore, error)
 // honest clients. It returns the round's clients and how many of them are honest.
 func (t *Training) cast(round int, ids []int) (_ []int, honest int) {
 	s := t.settings
-	first := s.Clients.Count - s.Attack.active()
+	first := len(t.holdings.clients) - s.Attack.active()
 	honest, _ = slices.BinarySearch(ids, first)
 	if t.planter == nil || len(s.Backdoor.Rounds) == 0 {
 		return ids, honest

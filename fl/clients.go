@@ -48,11 +48,16 @@ func (c Clients) poisson() bool { return c.Sampling == "poisson" }
 // rate is each client's probability of taking part in a round.
 func (c Clients) rate() float64 { return float64(c.PerRound) / float64(c.Count) }
 
-// most returns how many clients a round has room for. By Chernoff's bound, Poisson
-// sampling draws more with a probability below e⁻⁶⁰.
-func (c Clients) most() int {
-	n, mean, all := c.PerRound, float64(c.PerRound), float64(c.Count)
-	for ; c.poisson() && n < c.Count; n++ {
+// most returns how many of a population a round has room for. By Chernoff's bound,
+// Poisson sampling draws more with a probability below e⁻⁶⁰.
+func (c Clients) most(population int) int {
+	if c.PerRound == c.Count {
+		return population
+	} else if !c.poisson() {
+		return c.PerRound
+	}
+	n := (population*c.PerRound + c.Count - 1) / c.Count
+	for all, mean := float64(population), float64(population)*c.rate(); n < population; n++ {
 		if k := float64(n); k*math.Log(k/mean)+(all-k)*math.Log((all-k)/(all-mean)) > 60 {
 			break
 		}
@@ -69,6 +74,7 @@ type population struct {
 	Clients
 	backend backend.Backend
 	samples [][]int32
+	keys    []int
 	// velocity has a row for each client, or none without momentum.
 	velocity backend.Matrix
 
@@ -79,14 +85,14 @@ type population struct {
 	secret bool
 }
 
-func newPopulation(a *backend.Arena, c Clients, samples [][]int32, seed uint64, size int) (p *population, err error) {
+func newPopulation(a *backend.Arena, c Clients, h holdings, seed uint64, size int) (p *population, err error) {
 	p = &population{
-		Clients: c, backend: a.Backend(), samples: samples,
+		Clients: c, backend: a.Backend(), samples: h.clients, keys: h.keys,
 		sampling: rng.New(seed, "clients"), batching: rng.New(seed, "batches"), rebatching: rng.New(seed, "second batches"),
 		noise: rng.New(seed, "training noise"),
 	}
 	if c.Momentum > 0 {
-		if p.velocity, err = a.Matrix(c.Count, size); err != nil {
+		if p.velocity, err = a.Matrix(len(p.samples), size); err != nil {
 			return nil, err
 		}
 		p.backend.Map(backend.Map{Dst: p.velocity.Data, Formula: backend.Fill})
@@ -98,14 +104,14 @@ func newPopulation(a *backend.Arena, c Clients, samples [][]int32, seed uint64, 
 // attackers last.
 func (p *population) choose(round int) []int {
 	r := p.sampling.At(round, 0).Rand()
-	if !p.poisson() {
+	if !p.poisson() && p.PerRound < p.Count {
 		return slices.Sorted(slices.Values(r.Perm(p.Count)[:p.PerRound]))
 	}
 	if p.secret {
 		r = systemRand()
 	}
 	var ids []int
-	for id := range p.Count {
+	for id := range p.samples {
 		if r.IntN(p.Count) < p.PerRound {
 			ids = append(ids, id)
 		}
@@ -113,14 +119,22 @@ func (p *population) choose(round int) []int {
 	return ids
 }
 
+// stream returns a client's part of a stream for a round or a pass.
+func (p *population) stream(s rng.Stream, round, id int) rng.Stream {
+	if p.keys != nil {
+		id = p.keys[id]
+	}
+	return s.At(round, id)
+}
+
 // batches returns what a client trains on in a round.
 func (p *population) batches(round, id int) [][]int32 {
 	samples := p.samples[id]
 	if perPass := len(samples) / p.Batch; p.Reshuffle && perPass > 0 {
 		pass, start := (round-1)/perPass, (round-1)%perPass*p.Batch
-		return [][]int32{shuffle(p.batching.At(pass, id).Rand(), samples, start+p.Batch)[start:]}
+		return [][]int32{shuffle(p.stream(p.batching, pass, id).Rand(), samples, start+p.Batch)[start:]}
 	}
-	return p.drawBatches(p.batching.At(round, id), samples)
+	return p.drawBatches(p.stream(p.batching, round, id), samples)
 }
 
 // drawBatches returns a round's batches of some samples.

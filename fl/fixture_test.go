@@ -38,7 +38,7 @@ func blobs(samples int) *data.Set {
 		return s
 	}
 	return &data.Set{
-		Name: "blobs", SHA256: "blobs", Shape: []int{features}, Classes: classes, Train: part(samples), Test: part(90),
+		Name: "blobs", SHA256: "blobs", Public: true, Shape: []int{features}, Classes: classes, Train: part(samples), Test: part(90),
 		Scale: slices.Repeat([]float32{1. / 64}, features), Shift: slices.Repeat([]float32{-1.5}, features),
 	}
 }

@@ -83,6 +83,9 @@ func (s *DefenseSummary) Add(r DefenseRound) {
 // server is to take no step.
 func (r *round) defend(ctx context.Context) (result robust.Result, err error) {
 	t, d := r.t, r.t.settings.Defense
+	if err := r.clipStatistics(); err != nil {
+		return result, err
+	}
 	dropped, err := r.detect(ctx)
 	if err != nil {
 		return result, err
@@ -106,7 +109,7 @@ func (r *round) defend(ctx context.Context) (result robust.Result, err error) {
 	if err != nil || result.Vector == nil {
 		return result, err
 	}
-	result.Vector, err = r.addNoise(result.Vector)
+	result.Vector, err = r.addNoise(ctx, result.Vector)
 	return result, err
 }
 
@@ -135,6 +138,8 @@ func (r *round) average(ctx context.Context, dropped []int) (result robust.Resul
 	}
 	if s.Defense.Secure.Enabled {
 		return r.sumSecurely(ctx, result, factors)
+	} else if s.Defense.Privacy.exact() {
+		return r.sumExactly(ctx, result)
 	}
 	for i := range factors {
 		factors[i] /= s.divisor(len(result.Kept))

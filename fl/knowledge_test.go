@@ -117,7 +117,7 @@ func TestEmulationUsesOnlyWhatTheAttackersHave(t *testing.T) {
 				spy.seen = append(spy.seen, seen)
 			}
 			d := testdevice.Open(t)
-			p, err := newPlan(access.Backend(d), o)
+			p, err := newPlan(access.Backend(d), o, nil)
 			require.NoError(t, err)
 			if scramble {
 				for _, sample := range slices.Concat(append(p.holdings.clients[:10], p.holdings.root)...) {

@@ -28,6 +28,9 @@ func (p plan) trainerOptions() engine.Options {
 	}
 }
 
+// most bounds the number of clients in a round.
+func (p plan) most() int { return p.settings.Clients.most(len(p.holdings.clients)) }
+
 // mostAttackers bounds their number in a round.
 func (p plan) mostAttackers() int {
 	return min(p.settings.Attack.active(), p.settings.Clients.PerRound)
@@ -44,7 +47,7 @@ func (p plan) knowledge() attack.Knowledge { return attack.Knowledge(p.settings.
 // updateRows leaves room for everything that is sent. Attackers who cannot see
 // the honest updates, or who may fill a whole round, also compute their own.
 func (p plan) updateRows() int {
-	n, m := p.settings.Clients.most(), p.mostAttackers()
+	n, m := p.most(), p.mostAttackers()
 	if p.crafts() && (!p.knowledge().KnowsUpdates() || m == n) {
 		return n + max(m, 2)
 	}
@@ -66,7 +69,7 @@ func (p plan) bytes(info backend.Info) float64 {
 	global := 1 + s.Server.optimizer().Vectors()
 	vectors := rows + global + p.scratch()
 	if s.Clients.Momentum > 0 {
-		vectors += s.Clients.Count
+		vectors += len(p.holdings.clients)
 	}
 	if d := s.Defense; len(d.Pre) > 0 || d.Privacy.Bound > 0 && !d.sums() {
 		vectors += rows

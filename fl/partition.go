@@ -57,6 +57,8 @@ func (p Partition) resolve(notes notices) (Partition, error) {
 type holdings struct {
 	clients          [][]int32
 	validation, root []int32
+	// keys, if not nil, takes the place of each client's number in its random streams.
+	keys []int
 }
 
 // divide sets the server's samples aside and deals the rest.
@@ -92,13 +94,19 @@ func divide(set *data.Set, s Settings, notes notices) (h holdings, err error) {
 	return h, err
 }
 
+func checkOwners(set *data.Set) error {
+	if owners := set.Train.Owners; len(owners) != set.Train.Len() || slices.Min(owners) < 0 || int(slices.Max(owners)) >= set.Owners {
+		return setting.Errorf("data.partition", "natural needs each sample's client, which %s does not give", set.Name)
+	}
+	return nil
+}
+
 // naturalClients returns up to Count of the data's own clients, at random.
 func naturalClients(pool *split.Pool, set *data.Set, c Clients, notes notices) ([][]int32, error) {
-	owners := set.Train.Owners
-	if len(owners) != set.Train.Len() || slices.Min(owners) < 0 || int(slices.Max(owners)) >= set.Owners {
-		return nil, setting.Errorf("data.partition", "natural needs each sample's client, which %s does not give", set.Name)
+	if err := checkOwners(set); err != nil {
+		return nil, err
 	}
-	parts := pool.Natural(owners, set.Owners)
+	parts := pool.Natural(set.Train.Owners, set.Owners)
 	if len(parts) < c.PerRound {
 		return nil, setting.Errorf("clients.count", "%s has %d natural clients, too few for %d in a round", set.Name, len(parts), c.PerRound)
 	}

@@ -30,9 +30,13 @@ type plan struct {
 	attack attack.Attack
 	// trigger is nil without a backdoor.
 	trigger *poison.Trigger
+	// isolated says that no client's data reaches another's update.
+	isolated bool
 }
 
-func newPlan(b backend.Backend, o Options) (p plan, err error) {
+// newPlan takes the state of a training that is resumed, or nil. Such a one goes on
+// as it began.
+func newPlan(b backend.Backend, o Options, begun *state) (p plan, err error) {
 	o.Registry = o.Registry.withDefaults()
 	if o.Settings, err = o.Resolve(o.Registry, o.Log); err != nil {
 		return p, err
@@ -40,11 +44,12 @@ func newPlan(b backend.Backend, o Options) (p plan, err error) {
 	if o.Data == nil || (*engine.Sealed)(o.Model).Open() == nil {
 		return p, fault.Inputf("a training needs data and a model")
 	}
+	o.Defense.Privacy = o.Defense.Privacy.For(o.Data)
 	p = plan{settings: o.Settings, registry: o.Registry, data: o.Data, model: (*engine.Sealed)(o.Model).Open(), log: o.Log}
 	if err := checkData(o.Data, p.model); err != nil {
 		return p, err
 	}
-	if err := p.fitData(); err != nil {
+	if err := p.fitData(begun); err != nil {
 		return p, err
 	}
 	if err := p.buildSides(); err != nil {
@@ -52,6 +57,16 @@ func newPlan(b backend.Backend, o Options) (p plan, err error) {
 	}
 	if err := p.checkCrafting(); err != nil {
 		return p, err
+	}
+	if begun == nil || begun.Isolated {
+		if err := p.checkGuarantee(); err != nil {
+			return p, err
+		}
+	}
+	if p.settings.Defense.Secure.Enabled {
+		if err := checkSecureSize(p.settings.Clients.PerRound, p.most()); err != nil {
+			return p, err
+		}
 	}
 	if info := b.Info(); p.bytes(info) > float64(info.Available) {
 		return p, fault.Inputf("%w; use fewer clients a round or a smaller model", backend.OutOfMemory(info, p.bytes(info)))
@@ -66,7 +81,7 @@ func newPlan(b backend.Backend, o Options) (p plan, err error) {
 }
 
 // fitData deals the samples, and checks the settings that depend on them.
-func (p *plan) fitData() (err error) {
+func (p *plan) fitData(begun *state) (err error) {
 	notes := notices{p.log}
 	if p.augment, err = p.settings.Augment.on(p.data); err != nil {
 		return err
@@ -74,10 +89,15 @@ func (p *plan) fitData() (err error) {
 	if err := p.fitBackdoor(notes); err != nil {
 		return err
 	}
-	if p.holdings, err = divide(p.data, p.settings, notes); err != nil {
+	if p.isolated = p.secret() && p.entanglement() == "" && (begun == nil || begun.Isolated); p.isolated {
+		p.holdings, err = isolate(p.data, p.settings.Clients, notes)
+	} else if p.holdings, err = divide(p.data, p.settings, notes); err == nil {
+		p.settings = p.settings.among(len(p.holdings.clients), notes)
+	}
+	if err != nil {
 		return err
 	}
-	if p.settings = p.settings.among(len(p.holdings.clients), notes); p.settings.Attack.Clients == 0 {
+	if p.settings.Attack.Clients == 0 {
 		p.settings.Attack.Perturbation = ""
 	}
 	if steps := p.settings.Clients.steps(p.holdings.largest()); steps > engine.MaxSteps {

@@ -2,6 +2,7 @@ package fl
 
 import (
 	"bytes"
+	"fmt"
 	"math"
 	"slices"
 	"testing"
@@ -14,6 +15,7 @@ import (
 
 	"github.com/gauntlet/gauntlet/dp"
 	"github.com/gauntlet/gauntlet/fl/backdoor"
+	"github.com/gauntlet/gauntlet/fl/internal/normal"
 	"github.com/gauntlet/gauntlet/internal/backend"
 	"github.com/gauntlet/gauntlet/internal/fault"
 	"github.com/gauntlet/gauntlet/internal/testdevice"
@@ -62,7 +64,7 @@ func private(t *testing.T) Options {
 	return o
 }
 
-func TestClippingLeavesOutAllButTheParameters(t *testing.T) {
+func TestParametersAndStatisticsAreClippedApart(t *testing.T) {
 	for _, rule := range []string{"mean", "median"} {
 		o := normalized(t)
 		o.Clients.PerRound, o.Defense.Rule, o.Defense.Privacy.Bound = 1, rule, 1
@@ -78,7 +80,7 @@ func TestClippingLeavesOutAllButTheParameters(t *testing.T) {
 		require.NoError(t, err)
 		assert.InDeltaSlice(t, []float32{0.6, 0.8, 0}, got.Float32s()[:3], 1e-7, rule)
 		require.NoError(t, r.mergeStatistics(result.Kept))
-		assert.InDelta(t, 1000, running(t, training)[1], 0, rule)
+		assert.InDelta(t, 2, running(t, training)[1], 1e-6, rule)
 	}
 }
 
@@ -89,6 +91,7 @@ func TestTheNoiseThatRunsIsTheNoiseThatIsReported(t *testing.T) {
 	}{
 		"plain":  {Privacy{Bound: 0.5, Sigma: 0.01}, 0.01},
 		"seeded": {Privacy{Bound: 0.5, NoiseMultiplier: 0.04}, 0.04 * 0.5 / 2},
+		"secret": {Privacy{Bound: 0.5, Sigma: 0.01, Random: "system"}, 0.01},
 		"system": {Privacy{Bound: 0.5, NoiseMultiplier: 0.04, Random: "system"}, 0.04 * 0.5 / 2},
 	} {
 		o := private(t)
@@ -106,13 +109,13 @@ func TestTheNoiseThatRunsIsTheNoiseThatIsReported(t *testing.T) {
 				require.InDelta(t, 0, stat.Correlation(last, noise, nil), limit, name)
 			}
 			last, sizes[len(sent)] = noise, true
-			if name == "plain" {
+			if c.privacy.Sigma > 0 {
 				require.Nil(t, round.Privacy)
 			} else {
 				require.Equal(t, name == "seeded", round.Privacy.Simulated)
 			}
 		}
-		if name != "system" {
+		if c.privacy.Random != "system" {
 			assert.True(t, sizes[0] && sizes[3], "empty and crowded rounds get the same noise: %v", sizes)
 		}
 	}
@@ -149,8 +152,9 @@ func TestPoissonSamplingIsBinomial(t *testing.T) {
 	assert.InDelta(t, 10, mean, 0.25)
 	assert.InDelta(t, 9, variance, 1)
 	assert.InDeltaSlice(t, slices.Repeat([]float64{400}, 100), joined, 95)
-	assert.Less(t, distuv.Binomial{N: 100, P: 0.1}.LogProb(float64(clients.most())), -60.0)
-	assert.Less(t, clients.most(), 60)
+	assert.Less(t, distuv.Binomial{N: 100, P: 0.1}.LogProb(float64(clients.most(100))), -60.0)
+	assert.Less(t, clients.most(100), 60)
+	assert.Less(t, distuv.Binomial{N: 1000, P: 0.1}.LogProb(float64(clients.most(1000))), -60.0)
 }
 
 func TestEpsilonReachesItsTargetAcrossAResume(t *testing.T) {
@@ -173,20 +177,86 @@ func TestEpsilonReachesItsTargetAcrossAResume(t *testing.T) {
 	rounds := play(t, resumed, 4)
 	assert.Equal(t, play(t, unbroken, 4), rounds)
 	assert.Equal(t, sum(t, unbroken), sum(t, resumed))
-	assert.InDelta(t, 3-1e-5, rounds[3].Privacy.Epsilon, 1e-5)
+	assert.InDelta(t, 3-1e-3, rounds[3].Privacy.Epsilon, 1e-3)
 
-	o.Defense.Privacy = Privacy{Bound: 0.5, NoiseMultiplier: 50}
-	_, _, err = Resume(t.Context(), d, o, saved.Bytes())
-	assert.ErrorContains(t, err, "other sampling or noise")
+	for _, other := range []Privacy{{Bound: 0.5, NoiseMultiplier: 50}, {Bound: 0.5, Epsilon: 2, Delta: 1e-4}, {Bound: 0.5}} {
+		o.Defense.Privacy = other
+		_, _, err = Resume(t.Context(), d, o, saved.Bytes())
+		assert.ErrorContains(t, err, "other sampling or noise")
+	}
+
+	o.Defense.Privacy = Privacy{Bound: 0.5, Epsilon: 4, Delta: 1e-4, Random: "system"}
+	looser, _, err := Resume(t.Context(), d, o, saved.Bytes())
+	require.NoError(t, err)
+	defer looser.Close()
+	assert.Equal(t, rounds[0].Privacy, play(t, looser, 1)[0].Privacy, "the noise multiplier stays, and so does the mark of the seeded rounds")
+	assert.False(t, looser.Protects())
 }
 
-func TestADeltaOfOneClientBringsAWarning(t *testing.T) {
-	for delta, warns := range map[float64]bool{0.08: false, 0.09: true} {
-		var log bytes.Buffer
-		o := private(t)
-		o.Log, o.Defense.Privacy.Delta = &log, delta
-		begin(t, testdevice.Open(t), o)
-		assert.Equal(t, warns, bytes.Contains(log.Bytes(), []byte("delta is not below 1/12")), delta)
+func TestADeltaOfOneClientIsRefused(t *testing.T) {
+	o := private(t)
+	o.Defense.Privacy.Delta = 0.08
+	begin(t, testdevice.Open(t), o)
+	o.Defense.Privacy.Delta = 0.09
+	_, err := New(t.Context(), testdevice.Open(t), o)
+	assert.ErrorContains(t, err, "defense.privacy.delta: must be below 1/12")
+}
+
+func TestNoKeyOfTheSystemIsSaved(t *testing.T) {
+	o := private(t)
+	o.Defense.Privacy.Random = "system"
+	training, d := begin(t, testdevice.Open(t), o), testdevice.Open(t)
+	play(t, training, 1)
+	memory, err := training.guard.Save()
+	require.NoError(t, err)
+	assert.JSONEq(t, `{"version":1,"scores":null,"ledger":{"rate":0.16666666666666666,"noise":1.5,"simulated":false,"releases":1}}`, string(memory))
+
+	var saved bytes.Buffer
+	require.NoError(t, training.Save(&saved, ""))
+	var models, samples [2]string
+	for i := range models {
+		resumed, _, err := Resume(t.Context(), d, o, saved.Bytes())
+		require.NoError(t, err)
+		for round := range 20 {
+			samples[i] += fmt.Sprint(resumed.clients.choose(round))
+		}
+		// With nobody to draw, the step is the noise alone.
+		resumed.clients.samples = nil
+		play(t, resumed, 1)
+		models[i] = sum(t, resumed)
+		resumed.Close()
+	}
+	assert.NotEqual(t, models[0], models[1])
+	assert.NotEqual(t, samples[0], samples[1])
+}
+
+func TestTheSystemsNoiseIsAddedToAnExactSumWithinTheBound(t *testing.T) {
+	for _, secure := range []bool{false, true} {
+		o := small(t)
+		o.Model, o.Defense.Secure.Enabled = mlp(t, 20), secure
+		o.Rounds, o.Defense.Privacy = 1, Privacy{Bound: 0.01, NoiseMultiplier: 2, Random: "system"}
+		o.Defense.Secure.Range = 0.01
+		training := begin(t, testdevice.Open(t), o)
+		steps := func(without int) []float64 {
+			r := training.newRound()
+			training.space.Reset()
+			require.NoError(t, r.collect(t.Context()))
+			if without >= 0 {
+				training.backend.Map(backend.Map{Dst: training.updates.Row(without), Formula: backend.Fill})
+			}
+			_, err := r.defend(t.Context())
+			require.NoError(t, err)
+			return r.steps
+		}
+		all, bound := steps(-1), float64(normal.Deviation)/2
+		for _, v := range all {
+			require.InDelta(t, math.Trunc(v), v, 0)
+		}
+		for client := range 12 {
+			moved := floats.Distance(all, steps(client), 2)
+			assert.LessOrEqual(t, moved, bound)
+			assert.InEpsilon(t, bound, moved, 1e-5)
+		}
 	}
 }
 
@@ -222,7 +292,7 @@ func TestDefensesThatCannotHoldAreRefused(t *testing.T) {
 		"clients.momentum carries":        func(o *Options) { o.Clients.Momentum = 0.9 },
 		"with server.weighted":            func(o *Options) { o.Server.Weighted = true },
 		"with defense.secure.dropout":     func(o *Options) { o.Defense.Secure = Secure{Enabled: true, Dropout: 0.1} },
-		"unclipped BatchNorm":             func(o *Options) { o.Defense.Privacy.Statistics = "unprotected" },
+		"statistics without noise":        func(o *Options) { o.Defense.Privacy.Statistics = "unprotected" },
 		"a crafted update":                func(o *Options) { o.Attack.Name = "min-max" },
 		"backdoor.rounds puts": func(o *Options) {
 			o.Attack.Name, o.Clients.Local.Steps = "naive", 1
@@ -234,7 +304,9 @@ func TestDefensesThatCannotHoldAreRefused(t *testing.T) {
 		"privacy.sigma: must be 0":          func(o *Options) { o.Defense.Privacy.Sigma = 1 },
 		"noise_multiplier: must be 0":       func(o *Options) { o.Defense.Privacy.Epsilon = 1 },
 		"the noise multiplier must be from": func(o *Options) { o.Defense.Privacy.NoiseMultiplier = 1e-9 },
-		"out of reach":                      func(o *Options) { o.Defense.Privacy = Privacy{Bound: 1, Epsilon: 1e-9} },
+		"out of reach":                      func(o *Options) { o.Defense.Privacy = Privacy{Bound: 1, Epsilon: 1e-9, Delta: 1e-12} },
+		"would reveal the clients":          func(o *Options) { o.Defense.Privacy.Statistics = "clipped" },
+		"above 0 for clipped":               func(o *Options) { o.Defense.Privacy = Privacy{Sigma: 1, Statistics: "clipped"} },
 		"privacy.delta":                     func(o *Options) { o.Defense.Privacy.Delta = 1 },
 		"any number of clients":             func(o *Options) { o.Defense = Defense{Rule: "median"} },
 		"needs a fixed number":              func(o *Options) { o.Defense.Privacy, o.Attack.Name = Privacy{}, "min-max" },

@@ -73,6 +73,8 @@ type round struct {
 	honest, malicious, sent *robust.Updates
 	// common is the update that all attackers sent, if there is one.
 	common *robust.Vector
+	// steps is the aggregate in whole steps of the system's noise, if there is any.
+	steps []float64
 }
 
 func (t *Training) newRound() *round {
@@ -147,7 +149,7 @@ func (r *round) train(ctx context.Context, ids []int) (*robust.Updates, error) {
 			clients[i] = work(t.clients.secondBatches(r.Number, id), t.clients.noise.At(r.Number, t.clients.Count))
 			continue
 		}
-		clients[i] = work(t.clients.batches(r.Number, id), t.clients.noise.At(r.Number, id))
+		clients[i] = work(t.clients.batches(r.Number, id), t.clients.stream(t.clients.noise, r.Number, id))
 		if relabeler, ok := t.attack.(attack.Relabeler); ok && i >= r.k {
 			if err := t.relabel(relabeler, clients[i]); err != nil {
 				return nil, err

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"math"
 	"slices"
 
 	"github.com/gauntlet/gauntlet/fl/secagg"
@@ -14,7 +15,12 @@ import (
 	"github.com/gauntlet/gauntlet/robust"
 )
 
-const defaultRange = 64
+const (
+	defaultRange = 64
+	// loneChance is the greatest chance that a training may have of a round with one
+	// client. One that does not say how many rounds it takes is taken to have manyRounds.
+	loneChance, manyRounds = 0.02, 1000
+)
 
 // Secure hides each update from the server, which learns only their sum.
 type Secure struct {
@@ -38,13 +44,41 @@ func (s Secure) resolve(d Defense, c Clients, notes notices) (Secure, error) {
 		return s, setting.Errorf("defense.pre", "%s %s; clients can clip their own with defense.privacy.bound", d.Pre[0].Name, hidden)
 	case d.Detector.Name != "":
 		return s, setting.Errorf("defense.detector.name", "the detector %s %s", d.Detector.Name, hidden)
-	case c.PerRound < 2 || c.most() > secagg.MaxClients:
-		return s, setting.Errorf("clients.per_round", "secure aggregation takes 2 to %d clients, and a round may have %d", secagg.MaxClients, c.most())
 	}
 	return s, cmp.Or(
+		checkSecureSize(c.PerRound, c.most(c.Count)),
 		setting.Between(key+"range", s.Range, 1e-30, maxRate),
 		setting.Require(0 <= s.Dropout && s.Dropout < 1, key+"dropout", s.Dropout, "a fraction below 1"),
 	)
+}
+
+func checkSecureSize(perRound, most int) error {
+	if perRound < 2 || most > secagg.MaxClients {
+		return setting.Errorf("clients.per_round", "secure aggregation takes 2 to %d clients, and a round may have %d", secagg.MaxClients, most)
+	}
+	return nil
+}
+
+// checkLoneRounds refuses Poisson sampling that is likely to draw one client alone,
+// whose update the sum would then be.
+func (s Settings) checkLoneRounds() error {
+	c, rounds := s.Clients, cmp.Or(s.Rounds, manyRounds)
+	if !s.Defense.Secure.Enabled || !c.poisson() {
+		return nil
+	}
+	chance := func(c Clients) float64 {
+		once := float64(c.PerRound) * math.Pow(1-c.rate(), float64(c.Count-1))
+		return 1 - math.Pow(1-once, float64(rounds))
+	}
+	enough := c
+	for enough.PerRound < c.Count && chance(enough) > loneChance {
+		enough.PerRound++
+	}
+	if enough == c {
+		return nil
+	}
+	return setting.Errorf("clients.per_round", "with poisson, the chance is %.0f%% that one of %d rounds has a single client, whom secure aggregation cannot hide; set it to at least %d",
+		100*chance(c), rounds, enough.PerRound)
 }
 
 // SecureSum counts what secure aggregation lost.
@@ -67,7 +101,19 @@ func (s SecureSum) plus(other *SecureSum) *SecureSum {
 // running statistics is left in the first row of merged.
 func (r *round) sumSecurely(ctx context.Context, result robust.Result, factors []float64) (robust.Result, error) {
 	t, s, size := r.t, r.t.settings, r.t.model.Size()
-	o := secagg.Options{Clients: len(r.ids), Capacity: s.Clients.most(), Length: t.model.Len(), Range: s.Defense.Secure.Range}
+	if len(r.ids) == 1 {
+		// Were the round skipped under an ε, one client's presence could switch another's on.
+		if !s.Defense.Privacy.accounted() {
+			r.Secure, r.Notes = new(SecureSum), append(r.Notes, "a sum of one client would hide nothing, so the server took no step")
+			return robust.Result{}, nil
+		}
+		r.Notes = append(r.Notes, "the secure sum was of one client")
+	}
+	o := secagg.Options{Clients: len(r.ids), Capacity: t.most(), Length: t.model.Len(), Range: s.Defense.Secure.Range}
+	if t.isolated {
+		// The rounding must not depend on how many clients the data has.
+		o.Capacity = secagg.MaxClients
+	}
 	if s.Defense.Privacy.Statistics == frozen {
 		o.Length = size
 	}
@@ -81,6 +127,8 @@ func (r *round) sumSecurely(ctx context.Context, result robust.Result, factors [
 	sum, err := secagg.Sum(ctx, o, func(row int, dst []float32) error {
 		if clear(dst); !slices.Contains(result.Kept, row) {
 			return nil
+		} else if s.Defense.Privacy.exact() {
+			return r.readClipped(ctx, dst, row)
 		}
 		return r.readUpdate(ctx, dst, row, factors[row])
 	})
@@ -93,6 +141,11 @@ func (r *round) sumSecurely(ctx context.Context, result robust.Result, factors [
 	}
 	if sum.Overflows > 0 {
 		r.Notes = append(r.Notes, "values overflowed defense.secure.range, and were cut to it")
+	}
+	if s.Defense.Privacy.exact() {
+		for _, fixed := range sum.Fixed {
+			r.steps = append(r.steps, t.guard.noise.inSteps(float64(fixed)*sum.Step))
+		}
 	}
 	mean, divisor := make([]float32, o.Length), max(1, s.divisor(len(result.Kept)))
 	for i, fixed := range sum.Fixed {

@@ -15,7 +15,7 @@ func TestSecureTrainingMatchesPlainTraining(t *testing.T) {
 		"weighted": func(o *Options) { o.Server.Weighted, o.Partition.Kind = true, "dirichlet" },
 		"attacked": func(o *Options) { o.Attack.Name, o.Defense.Privacy.Bound = "inf", 0.3 },
 		"private": func(o *Options) {
-			o.Clients.PerRound, o.Clients.Sampling = 2, "poisson"
+			o.Rounds, o.Clients.PerRound, o.Clients.Sampling = 3, 7, "poisson"
 			o.Defense.Privacy = Privacy{Bound: 0.3, NoiseMultiplier: 1, Statistics: "frozen"}
 		},
 	} {
@@ -72,4 +72,34 @@ func TestOverflowIsReported(t *testing.T) {
 	}
 	assert.Equal(t, want, round.Secure.Overflows)
 	assert.Equal(t, []string{"values overflowed defense.secure.range, and were cut to it"}, round.Notes)
+}
+
+func TestLikelyRoundsOfOneClientAreRefused(t *testing.T) {
+	o := private(t)
+	o.Rounds, o.Defense.Secure.Enabled = 20, true
+	for _, privacy := range []Privacy{o.Defense.Privacy, {}} {
+		for perRound, refused := range map[int]bool{2: true, 6: true, 7: false, 12: false} {
+			o.Defense.Privacy, o.Clients.PerRound = privacy, perRound
+			if !refused {
+				begin(t, testdevice.Open(t), o)
+				continue
+			}
+			_, err := New(t.Context(), testdevice.Open(t), o)
+			assert.ErrorContains(t, err, "clients.per_round: with poisson")
+			assert.ErrorContains(t, err, "at least 7")
+		}
+	}
+}
+
+func TestARoundOfOneClientIsSkippedOnlyWithoutAnEpsilon(t *testing.T) {
+	for _, privacy := range []Privacy{{}, {Bound: 0.5, NoiseMultiplier: 0.01}} {
+		o := private(t)
+		o.Clients.PerRound, o.Defense.Privacy, o.Defense.Secure.Enabled = 12, privacy, true
+		training := begin(t, testdevice.Open(t), o)
+		training.clients.samples = training.clients.samples[:1]
+		round, got, sent := stepped(t, training)
+		require.Len(t, sent, 1)
+		assert.Len(t, round.Notes, 1)
+		assert.InDeltaSlice(t, clippedSum(sent, len(got), privacy.Bound, 12), got, 6*0.01*privacy.Bound/12)
+	}
 }

@@ -38,6 +38,7 @@ type state struct {
 	OptimizerSteps int    `json:"optimizer_steps"`
 	Perturbation   string `json:"perturbation"`
 	DataSHA256     string `json:"data_sha256"`
+	Isolated       bool   `json:"isolated,omitempty"`
 }
 
 // Save writes a safetensors file that holds the model under its own tensors'
@@ -47,7 +48,7 @@ func (t *Training) Save(w io.Writer, note string) error {
 	if t.broken != nil {
 		return t.broken
 	}
-	numbers, err := json.Marshal(state{t.rounds, t.global.optimizer.Steps, t.Perturbation(), t.data.SHA256})
+	numbers, err := json.Marshal(state{t.rounds, t.global.optimizer.Steps, t.Perturbation(), t.data.SHA256, t.isolated})
 	if err != nil {
 		return err
 	}
@@ -74,28 +75,31 @@ func Resume(ctx context.Context, d *tensor.Device, o Options, saved []byte) (t *
 		}
 		return nil, "", fault.Inputf("%w: %w", ErrCheckpoint, err)
 	}
+	var s state
+	if json.Unmarshal([]byte(file.Notes[stateKey]), &s) != nil || s.Rounds < 0 || s.OptimizerSteps < 0 {
+		return nil, "", fault.Inputf("%w: it holds no state of a training", ErrCheckpoint)
+	}
 	b := access.Backend(d)
-	p, err := newPlan(b, o)
+	p, err := newPlan(b, o, &s)
 	if err != nil {
 		return nil, "", err
 	}
 	if t, err = p.start(b); err != nil {
 		return nil, "", err
 	}
-	if note, err = t.restore(file); err != nil {
+	if note, err = t.restore(file, s); err != nil {
 		t.Close()
 		return nil, "", fault.Inputf("%w: %w", ErrCheckpoint, err)
 	}
 	return t, note, nil
 }
 
-func (t *Training) restore(file *checkpoint.File) (note string, err error) {
-	var s state
-	if json.Unmarshal([]byte(file.Notes[stateKey]), &s) != nil || s.Rounds < 0 || s.OptimizerSteps < 0 {
-		return "", errors.New("it holds no state of a training")
-	}
+func (t *Training) restore(file *checkpoint.File, s state) (note string, err error) {
 	if s.DataSHA256 != t.data.SHA256 {
 		return "", errors.New("it was trained on other data")
+	}
+	if s.Isolated != t.isolated {
+		return "", errors.New("its clients were dealt in another way")
 	}
 	if t.Perturbation() == autoPerturbation {
 		t.settings.Attack.Perturbation = s.Perturbation

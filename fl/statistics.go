@@ -1,6 +1,7 @@
 package fl
 
 import (
+	"math"
 	"slices"
 	"strings"
 
@@ -25,6 +26,28 @@ func (r *round) borrowStatistics() {
 	r.t.backend.ColumnStats(backend.ColumnStats{Mean: x.Row(r.k), X: x.SliceRows(0, r.k).All()})
 	others := x.SliceRows(r.k+1, x.Rows).All()
 	copyRows(r.t.backend, others, backend.Selection{Matrix: x, Index: slices.Repeat([]int{r.k}, others.Len())})
+}
+
+// clipStatistics brings each client's statistics to within the bound of the global
+// ones. Those that are not finite become the global ones.
+func (r *round) clipStatistics() error {
+	t, privacy := r.t, r.t.settings.Defense.Privacy
+	if t.model.Len() == t.model.Size() || len(r.ids) == 0 || privacy.Bound == 0 || privacy.Statistics == frozen || privacy.Statistics == unprotected {
+		return nil
+	}
+	x, current := r.statistics(), t.global.weights.Slice(t.model.Size(), t.model.Len())
+	squares := make([]float64, x.Rows)
+	if err := t.backend.RowStats(backend.RowStats{Squares: squares, X: x.All(), Center: current}); err != nil {
+		return err
+	}
+	for i, square := range squares {
+		if !passes.Finite(square) {
+			copyVector(t.backend, x.Row(i), current)
+		} else if share := privacy.Bound / math.Sqrt(square); share < 1 {
+			t.backend.Map(backend.Map{Dst: x.Row(i), Formula: backend.Axpby, Alpha: share, A: x.Row(i), Beta: 1 - share, B: current})
+		}
+	}
+	return nil
 }
 
 // mergeStatistics moves the global statistics toward the clients', and never

@@ -1,6 +1,7 @@
 package fl
 
 import (
+	"cmp"
 	"context"
 	"math"
 	"slices"
@@ -142,5 +143,34 @@ func TestAKeptAttackerCannotChooseTheStatistics(t *testing.T) {
 			require.False(t, play(t, training, 1)[0].Diverged)
 			assert.InDelta(t, 5.5, running(t, training)[1], 4.5, "%v from rows %v", lie, kept)
 		}
+	}
+}
+
+func TestABoundLimitsOneClientsEffectOnTheStatistics(t *testing.T) {
+	const bound = 0.01
+	for name, change := range map[string]func(*Options){
+		"mean":   func(*Options) {},
+		"secure": func(o *Options) { o.Defense.Secure.Enabled = true },
+		"fedavg": func(o *Options) { o.Clients.Local.Steps, o.Server.Rate = 3, 1 },
+		"noisy":  func(o *Options) { o.Defense.Privacy.Sigma, o.Defense.Privacy.Statistics = 0.1, "clipped" },
+	} {
+		after := func(outlier float32, treatment string) []float64 {
+			o := normalized(t)
+			o.Data, o.Partition.Kind, o.Defense.Privacy.Bound = confidential(o.Data, 12), "natural", bound
+			for i := 0; outlier != 0 && i < 30*features; i++ {
+				o.Data.Train.Floats[i] = outlier
+			}
+			change(&o)
+			o.Defense.Privacy.Statistics = cmp.Or(treatment, o.Defense.Privacy.Statistics)
+			training := begin(t, testdevice.Open(t), o)
+			play(t, training, 1)
+			return running(t, training)
+		}
+		usual := after(0, "")
+		assert.InDelta(t, bound, floats.Distance(usual, []float64{0, 1}, 2), bound/2, name)
+		for _, outlier := range []float32{-99999, 1e12} {
+			assert.LessOrEqual(t, floats.Distance(usual, after(outlier, ""), 2), 2*bound/12+1e-6, name)
+		}
+		assert.Greater(t, floats.Distance(usual, after(-99999, "unprotected"), 2), 1.0, name)
 	}
 }

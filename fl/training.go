@@ -63,7 +63,7 @@ type Training struct {
 // result when done.
 func New(ctx context.Context, d *tensor.Device, o Options) (*Training, error) {
 	b := access.Backend(d)
-	p, err := newPlan(b, o)
+	p, err := newPlan(b, o, nil)
 	if err != nil {
 		return nil, err
 	}
@@ -114,7 +114,7 @@ func (t *Training) allocate() (err error) {
 	if t.merged, err = t.arena.Matrix(mergeRows, t.model.Len()-size); err != nil {
 		return err
 	}
-	if t.clients, err = newPopulation(t.arena, t.settings.Clients, t.holdings.clients, t.settings.Seed, size); err != nil {
+	if t.clients, err = newPopulation(t.arena, t.settings.Clients, t.holdings, t.settings.Seed, size); err != nil {
 		return err
 	}
 	t.clients.secret = t.settings.Defense.Privacy.Random == system

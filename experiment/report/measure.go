@@ -45,7 +45,7 @@ var (
 		}}
 	attackersKept = &measure{"selection_rate", "Attackers kept", "%", "The share of the attackers' updates that the rule selected, for rules that select.", 1,
 		func(s, _ *experiment.Summary) *float64 { return s.SelectionRate }}
-	epsilon = &measure{"epsilon", "Privacy spent", "ε", "The accountant's ε after the last round, at the run's δ.", 1,
+	epsilon = &measure{"epsilon", "Privacy spent", "ε", "The accountant's ε after the last round, at the run's δ. Seeded noise only simulates it, and it never covers this report.", 1,
 		func(s, _ *experiment.Summary) *float64 {
 			if s.Privacy == nil {
 				return nil

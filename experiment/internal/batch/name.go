@@ -33,6 +33,8 @@ type identity struct {
 	// Own lists what the program registered itself, which differs from anything
 	// built in of the same name.
 	Own []string `yaml:"own"`
+	// Methods lists what the run does that the same keys once did otherwise.
+	Methods []string `yaml:"methods"`
 }
 
 // firstDefaults holds the value that a name leaves out, where that is not the
@@ -58,16 +60,20 @@ func folderName(c experiment.Config, digest string) string {
 type namer struct {
 	builtIn, offered fl.Registry
 	models           []experiment.ModelSpec
+	// public is by the checksum of the data.
+	public map[string]bool
 }
 
 func newNamer(o experiment.Options) namer {
 	b, r := fl.Registry{Rules: robust.Rules(), Pres: robust.Pres(), Attacks: attack.Attacks()}, o.Registry
-	return namer{b, fl.Registry{Rules: cmp.Or(r.Rules, b.Rules), Pres: cmp.Or(r.Pres, b.Pres), Attacks: cmp.Or(r.Attacks, b.Attacks)}, o.Models}
+	return namer{b, fl.Registry{Rules: cmp.Or(r.Rules, b.Rules), Pres: cmp.Or(r.Pres, b.Pres), Attacks: cmp.Or(r.Attacks, b.Attacks)}, o.Models, map[string]bool{}}
 }
 
 // identify takes a resolved configuration, and the checksums of its files.
 func (n namer) identify(c experiment.Config, dataSum, weightsSum string) (id identity) {
-	c.Version, c.Data.Dir, c.Data.TestFile, c.Model.Weights = 0, dataSum, "", weightsSum
+	c.Defense.Privacy, id.Methods = n.privacy(c, dataSum)
+	c.Version, c.Data.Dir, c.Model.Weights = 0, dataSum, weightsSum
+	c.Data.TestFile, c.Data.VocabularyFile, c.Data.Public = "", "", false
 	c.Defense.Params = chosen(&id, "rule", n.builtIn.Rules, n.offered.Rules, c.Defense.Rule, c.Defense.Params)
 	c.Defense.Pre = slices.Clone(c.Defense.Pre)
 	for i, stage := range c.Defense.Pre {
