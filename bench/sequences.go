@@ -55,7 +55,7 @@ func (j *pathJob) build() (err error) {
 	if j.space, err = j.space.After(name(0)); err != nil {
 		return err
 	}
-	j.mechanism, err = symbolic.New(j.space, symbolic.Options{Mode: symbolic.Offline, Epsilon: pathEpsilon})
+	j.mechanism, err = symbolic.New(j.space, symbolic.Options{Mode: symbolic.Offline, Epsilon: pathEpsilon, Adjacency: 1})
 	return err
 }
 
@@ -76,7 +76,7 @@ func (j *pathJob) verify(released []symbolic.Word, want symbolic.Accuracy) error
 }
 
 func benchSequences(s *suite) error {
-	fmt.Printf("Offline mechanism on a chain, ε = %d. Every side's release is checked against the exact mean error.\n\n", pathEpsilon)
+	fmt.Printf("Offline mechanism on a chain, ε = %d for each symbol. Every side's release is checked against the exact mean error.\n\n", pathEpsilon)
 	printHeader("10,000 sequences", "Gauntlet, ms", "Log-space loop, ms", "Speed-up", "Batched PyTorch, ms", "Speed-up")
 	for _, j := range []*pathJob{
 		{states: 16, successors: 7, length: 15}, {states: 50, successors: 5, length: 50}, {states: 400, successors: 2, length: 25},

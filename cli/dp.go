@@ -3,12 +3,10 @@ package cli
 import (
 	"io"
 	"math/rand/v2"
-	"os"
 
 	"github.com/spf13/cobra"
 
 	"github.com/gauntlet/gauntlet/internal/atomicfile"
-	"github.com/gauntlet/gauntlet/internal/fault"
 	"github.com/gauntlet/gauntlet/internal/rng"
 )
 
@@ -53,13 +51,7 @@ func (f *releaseFlags) randomness() string {
 // checkOutput refuses a path that cannot be written, or that would replace an
 // input with its noisy copy. The input "" is standard input.
 func (f *releaseFlags) checkOutput(inputs ...string) error {
-	output, err := os.Stat(f.output)
-	for _, path := range inputs {
-		if err == nil && output.Mode().IsRegular() && os.SameFile(f.app.statInput(path), output) {
-			return fault.Inputf("the output would overwrite the input %s", f.output)
-		}
-	}
-	return checkOutputPath(f.output)
+	return f.app.checkOutputFiles([]string{f.output}, inputs...)
 }
 
 // embedded reports whether the release belongs in the JSON object.

@@ -1,17 +1,17 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
-	"math"
 	"slices"
 	"text/tabwriter"
 
 	"github.com/spf13/cobra"
 
+	"github.com/gauntlet/gauntlet/cli/internal/symbolfile"
 	"github.com/gauntlet/gauntlet/dp/symbolic"
-	"github.com/gauntlet/gauntlet/internal/chart"
 	"github.com/gauntlet/gauntlet/internal/fault"
 )
 
@@ -19,11 +19,12 @@ const notForRelease = "NOT FOR RELEASE: computed from the secret input"
 
 // predictor is one run of gauntlet dp accuracy.
 type predictor struct {
-	words     wordFlags
-	epsilons  []float64
-	risk      float64
-	plot      plotFlag
-	distances bool
+	*app
+	words                         wordFlags
+	epsilons                      []float64
+	risk                          float64
+	distances, byStart            bool
+	plot, distancePlot, startPlot plotFlag
 }
 
 type prediction struct {
@@ -32,173 +33,135 @@ type prediction struct {
 	Adjacency     int             `json:"adjacency"`
 	Sequences     int             `json:"sequences"`
 	Symbols       int             `json:"symbols"`
+	Unknown       int             `json:"unknown"`
 	Risk          float64         `json:"risk"`
+	Trials        int             `json:"trials,omitempty"`
 	Rows          []predictionRow `json:"rows"`
 	// Counts are decimal strings, since they outgrow JSON's numbers.
-	Counts []string `json:"counts,omitempty"`
+	Counts []string   `json:"counts,omitempty"`
+	Starts []startRow `json:"starts,omitempty"`
 }
 
 type predictionRow struct {
-	Epsilon  float64 `json:"epsilon"`
-	Mean     float64 `json:"mean"`
-	Variance float64 `json:"variance"`
-	Low      float64 `json:"low"`
-	High     float64 `json:"high"`
+	Epsilon  float64  `json:"epsilon"`
+	Median   *float64 `json:"median,omitempty"`
+	Mean     float64  `json:"mean"`
+	Variance float64  `json:"variance"`
+	Low      float64  `json:"low"`
+	High     float64  `json:"high"`
 	// PublishedBound is nil where there is none, or it overflows.
 	PublishedBound *float64  `json:"published_bound"`
 	Distances      []float64 `json:"distances,omitempty"`
-
-	bound float64
 }
 
 func dpAccuracyCommand(a *app) *cobra.Command {
-	p := &predictor{}
+	p := &predictor{app: a}
 	cmd := &cobra.Command{
-		Use:   "accuracy [FILE] --mode offline|online (--alphabet | --chain | --matrix | --corpus) FILE",
-		Short: "Predict how many symbols privatize would change, for several ε",
-		Long: `Compute the exact mean and variance of the number of symbols that privatize
-would change. The figures come from the secret input, and must not be released.`,
+		Use:   "accuracy [FILE] " + spaceUsage,
+		Short: "Predict the error of privatize, for several ε",
+		Long: `For a synthetic release, measure on trial releases how far the directly-follows
+counts move. For --mode offline and online, compute the exact mean and variance of
+the number of changed symbols.
+
+This is for the data's owner: the figures come from the secret input, and must not
+be released.`,
 		Args: cobra.MaximumNArgs(1),
-		RunE: func(cmd *cobra.Command, args []string) error {
-			result, err := p.predict(cmd.Context(), inputPath(args))
-			if err == nil {
-				err = p.plot.save(result.chart())
-			}
-			switch {
-			case err != nil:
-				return err
-			case a.json:
-				return a.printJSON(result)
-			}
-			return result.print(a.Stdout)
-		},
+		RunE: func(cmd *cobra.Command, args []string) error { return p.run(cmd.Context(), inputPath(args)) },
 	}
-	cmd.Flags().Float64SliceVar(&p.epsilons, "epsilon", []float64{0.1, 0.2, 0.5, 1, 2, 5, 10, 20}, "`VALUES` of ε, separated by commas")
-	cmd.Flags().Lookup("epsilon").DefValue = "0.1,0.2,0.5,1,2,5,10,20"
-	cmd.Flags().Float64Var(&p.risk, "risk", 0.05, "the most probability with which the error may fall outside its range")
+	flags := cmd.Flags()
+	flags.Float64SliceVar(&p.epsilons, "epsilon", []float64{0.1, 0.2, 0.5, 1, 2, 5, 10, 20}, "`VALUES` of ε, separated by commas")
+	flags.Lookup("epsilon").DefValue = "0.1,0.2,0.5,1,2,5,10,20"
+	flags.Float64Var(&p.risk, "risk", 0.05, "the most probability with which the error may fall outside its range")
+	flags.BoolVar(&p.distances, "distances", false, "for one sequence, also list the outputs at each distance and its probability")
+	flags.BoolVar(&p.byStart, "by-start", false, "also list the mean error with each state of the chain as --start")
 	p.plot.register(cmd, "error against ε")
-	cmd.Flags().BoolVar(&p.distances, "distances", false, "for one sequence, also list the outputs at each distance and its probability")
-	p.words.register(a, cmd)
+	p.distancePlot.registerAs(cmd, "plot-distances", "the figures of --distances")
+	p.startPlot.registerAs(cmd, "plot-starts", "the figures of --by-start")
+	p.words.register(a, cmd, syntheticMode)
 	a.jsonFlag(cmd)
 	return cmd
 }
 
-func (p *predictor) mechanisms() ([]*symbolic.Mechanism, error) {
-	if !(0 < p.risk && p.risk < 1) {
-		return nil, fault.Inputf("risk is %g, but must be above 0 and below 1", p.risk)
-	}
-	if err := p.plot.check(); err != nil {
-		return nil, err
-	}
-	err := p.words.load()
+func (p *predictor) run(ctx context.Context, path string) error {
+	p.distances, p.byStart = p.distances || p.distancePlot != "", p.byStart || p.startPlot != ""
 	slices.Sort(p.epsilons)
-	mechanisms := make([]*symbolic.Mechanism, len(p.epsilons))
-	for i := 0; i < len(mechanisms) && err == nil; i++ {
-		mechanisms[i], err = p.words.mechanism(p.epsilons[i], nil)
+	if err := p.load(path); err != nil {
+		return err
 	}
-	return mechanisms, err
+	result, err := p.predict(ctx, path)
+	if err != nil {
+		return err
+	}
+	err = cmp.Or(p.plot.save(result.errorChart()), p.distancePlot.save(result.distanceChart()), p.startPlot.save(result.startChart()))
+	switch {
+	case err != nil:
+		return err
+	case p.json:
+		return p.printJSON(result)
+	}
+	return p.printTables(result)
+}
+
+// load checks the flags and reads the space.
+func (p *predictor) load(path string) error {
+	if !(0 < p.risk && p.risk < 1) {
+		return fault.Inputf("risk is %g, but must be above 0 and below 1", p.risk)
+	}
+	plots := []string{string(p.plot), string(p.distancePlot), string(p.startPlot)}
+	err := cmp.Or(p.plot.check(), p.distancePlot.check(), p.startPlot.check(), p.checkOutputFiles(plots, path, p.words.spacePath()))
+	if err == nil {
+		err = p.words.load()
+	}
+	for i := 0; i < len(p.epsilons) && err == nil; i++ {
+		err = p.words.checkEpsilon(p.epsilons[i])
+	}
+	switch {
+	case err != nil:
+		return err
+	case p.words.synthetic() && p.risk < leastRisk:
+		return fault.Inputf("risk is %g, but must be at least %g for trial releases to measure it", p.risk, leastRisk)
+	case p.words.synthetic():
+		return refuseFlags(p.words.cmd, "to a synthetic release: add --mode offline or online", "distances", "plot-distances", "by-start", "plot-starts")
+	case p.byStart && p.words.alphabet != "":
+		return fault.Inputf("the error by start needs a chain: with --alphabet, any symbol may come first")
+	}
+	return nil
 }
 
 func (p *predictor) predict(ctx context.Context, path string) (*prediction, error) {
-	mechanisms, err := p.mechanisms()
-	if err != nil {
-		return nil, err
-	}
-	words, _, err := p.words.readWords(path, mechanisms[0])
+	var words []symbolic.Word
+	err := p.words.readSecret(path, func(in *symbolfile.Input) (err error) {
+		if words, _, err = symbolfile.Read[symbolic.Word](in, p.words.space.Find); err == nil && len(words) == 0 {
+			return fault.Inputf("there are no sequences")
+		}
+		return err
+	})
 	if err != nil {
 		return nil, err
 	}
 	result := &prediction{NotForRelease: true, Mode: p.words.mode, Adjacency: p.words.adjacency, Sequences: len(words), Risk: p.risk}
-	if p.distances {
-		if result.Counts, err = p.counts(ctx, words); err != nil {
-			return nil, err
-		}
+	for _, w := range words {
+		result.Symbols, result.Unknown = result.Symbols+len(w), result.Unknown+w.Unknowns()
 	}
-	for i, m := range mechanisms {
-		a, err := m.Accuracy(ctx, words)
-		if err != nil {
-			return nil, err
-		}
-		row := predictionRow{
-			Epsilon: p.epsilons[i], Mean: a.Mean, Variance: a.Variance, bound: a.PublishedBound,
-			Low: max(0, a.Mean-a.Radius(p.risk)), High: min(float64(a.Symbols), a.Mean+a.Radius(p.risk)),
-		}
-		if a.PublishedBound <= math.MaxFloat64 {
-			row.PublishedBound = &a.PublishedBound
-		}
-		if p.distances {
-			if row.Distances, err = m.Distances(ctx, words[0]); err != nil {
-				return nil, err
-			}
-		}
-		result.Symbols, result.Rows = a.Symbols, append(result.Rows, row)
+	if p.words.synthetic() {
+		return result, p.simulate(ctx, words, result)
 	}
-	return result, nil
+	return result, p.compute(ctx, words, result)
 }
 
-func (p *predictor) counts(ctx context.Context, words []symbolic.Word) ([]string, error) {
-	if len(words) != 1 {
-		return nil, fault.Inputf("--distances takes one sequence, and the input has %d", len(words))
-	}
-	automaton, err := p.words.space.Automaton(ctx, words[0])
-	if err != nil {
-		return nil, err
-	}
-	var counts []string
-	for _, count := range automaton.Counts() {
-		counts = append(counts, count.String())
-	}
-	return counts, nil
-}
+func (p *prediction) rangeName() string { return fmt.Sprintf("%.10g%% range", 100*(1-p.Risk)) }
 
-func (p *prediction) print(w io.Writer) error {
-	text := fmt.Sprintf("%s.\nChanged symbols, out of %d. Mode %s, adjacency %d.\n\n", notForRelease, p.Symbols, p.Mode, p.Adjacency)
-	text += fmt.Sprintf("ε\tmean\tshare\tdeviation\t%.10g%% range\tpublished bound\n", 100*(1-p.Risk))
-	for _, r := range p.Rows {
-		bound := "none"
-		if !math.IsNaN(r.bound) {
-			bound = fmt.Sprintf("%.4g", r.bound)
-		}
-		text += fmt.Sprintf("%g\t%.2f\t%.1f%%\t%.2f\t%.1f to %.1f\t%s\n",
-			r.Epsilon, r.Mean, 100*r.Mean/float64(p.Symbols), math.Sqrt(r.Variance), r.Low, r.High, bound)
+func (p *predictor) printTables(result *prediction) error {
+	text := notForRelease + ".\n"
+	if result.Unknown > 0 {
+		text += fmt.Sprintf("%d of the %d symbols are not in %s.\n", result.Unknown, result.Symbols, p.words.spacePath())
 	}
-	table := tabwriter.NewWriter(w, 0, 0, 3, ' ', 0)
+	if p.words.synthetic() {
+		text += result.syntheticTable()
+	} else {
+		text += result.exactTable(p.words.covers())
+	}
+	table := tabwriter.NewWriter(p.Stdout, 0, 0, 3, ' ', 0)
 	_, _ = io.WriteString(table, text)
-	if p.Counts != nil {
-		p.printDistances(table)
-	}
 	return table.Flush()
-}
-
-func (p *prediction) printDistances(table io.Writer) {
-	_, _ = io.WriteString(table, "\ndistance\t")
-	for _, r := range p.Rows {
-		_, _ = fmt.Fprintf(table, "P at ε = %g\t", r.Epsilon)
-	}
-	_, _ = io.WriteString(table, "outputs\n")
-	for l, count := range p.Counts {
-		_, _ = fmt.Fprintf(table, "%d\t", l)
-		for _, r := range p.Rows {
-			_, _ = fmt.Fprintf(table, "%.4g\t", r.Distances[l])
-		}
-		_, _ = fmt.Fprintln(table, count)
-	}
-}
-
-func (p *prediction) chart() chart.Chart {
-	line := func(name string, dashed bool, value func(predictionRow) float64) chart.Series {
-		s := chart.Series{Name: name, Dashed: dashed}
-		for _, r := range p.Rows {
-			s.X, s.Y = append(s.X, r.Epsilon), append(s.Y, 100*value(r)/float64(p.Symbols))
-		}
-		return s
-	}
-	return chart.Chart{
-		Title: notForRelease, XLabel: "ε", YLabel: "Changed symbols (%)", LogX: true,
-		Series: []chart.Series{
-			line("mean", false, func(r predictionRow) float64 { return r.Mean }),
-			line(fmt.Sprintf("%.10g%% range, top", 100*(1-p.Risk)), true, func(r predictionRow) float64 { return r.High }),
-			line(fmt.Sprintf("%.10g%% range, bottom", 100*(1-p.Risk)), true, func(r predictionRow) float64 { return r.Low }),
-		},
-	}
 }

@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/gauntlet/gauntlet/dp/symbolic"
+	"github.com/gauntlet/gauntlet/internal/fault"
 )
 
 // lossRounding is how far rounding may lift an audited loss above ε, relative
@@ -28,7 +29,7 @@ func dpAuditCommand(a *app) *cobra.Command {
 		options symbolic.AuditOptions
 	)
 	cmd := &cobra.Command{
-		Use:   "audit --epsilon E --length N --mode offline|online (--alphabet | --chain | --matrix | --corpus) FILE",
+		Use:   "audit --epsilon E --length N --mode offline|online " + spaceUsage,
 		Short: "Compute the exact worst-case privacy loss on a small chain",
 		Long: `Try every pair of adjacent inputs with every output, and print the largest log
 ratio of their probabilities. The exit status is 1 if it exceeds ε.`,
@@ -37,7 +38,10 @@ ratio of their probabilities. The exit status is 1 if it exceeds ε.`,
 			if err := words.load(); err != nil {
 				return err
 			}
-			m, err := words.mechanism(epsilon, nil)
+			if words.synthetic() {
+				return fault.Inputf("the audit needs --mode offline or online: the outputs of a synthetic release cannot be listed")
+			}
+			m, err := words.mechanism(words.space, epsilon, nil)
 			if err != nil {
 				return err
 			}
@@ -55,7 +59,8 @@ ratio of their probabilities. The exit status is 1 if it exceeds ε.`,
 	cmd.Flags().BoolVar(&options.PathsOnly, "paths-only", false, "leave out the inputs that are not paths of the chain")
 	_ = cmd.MarkFlagRequired("epsilon")
 	_ = cmd.MarkFlagRequired("length")
-	words.register(a, cmd)
+	words.register(a, cmd, "")
+	_ = cmd.MarkFlagRequired("mode")
 	a.jsonFlag(cmd)
 	return cmd
 }

@@ -5,14 +5,23 @@ import (
 	"fmt"
 	"io"
 	"math/rand/v2"
-	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/gauntlet/gauntlet/cli/internal/symbolfile"
 	"github.com/gauntlet/gauntlet/dp/symbolic"
+	"github.com/gauntlet/gauntlet/dp/synthetic"
 	"github.com/gauntlet/gauntlet/internal/fault"
+)
+
+const (
+	syntheticMode = "synthetic"
+	spaceUsage    = "(--alphabet | --chain | --matrix | --public-corpus) FILE"
+	noPublicData  = "with no public sequences, list the possible symbols in a file for --alphabet: " +
+		"the default --mode synthetic learns the steps from the secret privately"
 )
 
 // wordFlags choose a mechanism for sequences, apart from its ε, and the format of
@@ -28,48 +37,80 @@ type wordFlags struct {
 	format                          symbolfile.Format
 
 	space *symbolic.Space
-	// public and secret cover the corpus or alphabet and the input, to tell if they are one.
-	public, secret *symbolfile.Digest
+	// symbols is the alphabet's file, which an event log reads in its own way.
+	symbols symbolfile.Alphabet
 }
 
-func (f *wordFlags) register(a *app, cmd *cobra.Command) {
-	f.app, f.cmd, f.public, f.secret = a, cmd, symbolfile.NewDigest(), symbolfile.NewDigest()
+// register adds the flags. The mode is the default one, or "" for none.
+func (f *wordFlags) register(a *app, cmd *cobra.Command, mode string) {
+	f.app, f.cmd = a, cmd
 	flags := cmd.Flags()
-	flags.StringVar(&f.mode, "mode", "", "offline sees a whole sequence first; online answers each symbol as it arrives")
-	flags.IntVar(&f.adjacency, "adjacency", 1, "the guarantee covers inputs that differ in up to `K` symbols")
-	flags.StringVar(&f.alphabet, "alphabet", "", "release any sequence of the symbols in `FILE`")
-	flags.StringVar(&f.chain, "chain", "", "release paths along the edges in `FILE`, a CSV with the columns from,to")
-	flags.StringVar(&f.matrix, "matrix", "", "release paths of the transition matrix in `FILE`")
-	flags.StringVar(&f.corpus, "corpus", "", "release paths whose steps occur in `FILE`, which must be public")
+	modes := "offline and online keep each sequence's length, and online answers each symbol as it arrives"
+	if mode == syntheticMode {
+		modes = "synthetic samples new sequences; " + modes
+	}
+	flags.StringVar(&f.mode, "mode", mode, modes)
+	flags.IntVar(&f.adjacency, "adjacency", 0, "offline or online, let ε cover only `K` symbols (default: a whole sequence)")
+	flags.StringVar(&f.alphabet, "alphabet", "", "release any sequence of the public symbols in `FILE`")
+	flags.StringVar(&f.chain, "chain", "", "release paths along the public edges in `FILE`, a CSV with the columns from,to")
+	flags.StringVar(&f.matrix, "matrix", "", "release paths of the public transition matrix in `FILE`")
+	flags.StringVar(&f.corpus, "public-corpus", "", "release paths whose steps occur in the public sequences in `FILE`")
 	flags.StringVar(&f.start, "start", "", "the public `STATE` before the first symbol (default: begin anywhere)")
 	flags.BoolVar(&f.avoidDeadEnds, "avoid-dead-ends", false, "never release a state from which every path ends")
-	flags.StringVar(&f.format.Case, "case", "", "read the input and the corpus as event logs, with case ids in this `COLUMN`")
-	flags.StringVar(&f.format.Activity, "activity", "", "the `COLUMN` of an event log that holds the symbols")
-	_ = cmd.MarkFlagRequired("mode")
-	cmd.MarkFlagsOneRequired("alphabet", "chain", "matrix", "corpus")
-	cmd.MarkFlagsMutuallyExclusive("alphabet", "chain", "matrix", "corpus")
-	cmd.MarkFlagsRequiredTogether("case", "activity")
+	flags.StringVar(&f.format.Case, "case", "", "the `COLUMN` of an event log's case ids (default: case:concept:name, Case ID or case)")
+	flags.StringVar(&f.format.Activity, "activity", "", "the `COLUMN` of an event log's symbols (default: concept:name or activity)")
+	flags.StringVar(&f.format.Time, "time", "", "the `COLUMN` that orders a case's events (default: time:timestamp, or else the file's order)")
+	flags.StringVar(&f.format.DateOrder, "date-order", "", "dmy or mdy, for dates such as 01/02/2024")
+	cmd.MarkFlagsMutuallyExclusive("alphabet", "chain", "matrix", "public-corpus")
+	cmd.SetFlagErrorFunc(func(_ *cobra.Command, err error) error {
+		if unknown, ok := errors.AsType[*pflag.NotExistError](err); ok && unknown.GetSpecifiedName() == "corpus" {
+			return fmt.Errorf("%w: use --public-corpus, since a release shows the steps of that file; %s", err, noPublicData)
+		}
+		return err
+	})
 }
 
 // spacePath returns the one file that describes the space.
 func (f *wordFlags) spacePath() string { return f.alphabet + f.chain + f.matrix + f.corpus }
 
-// load checks the flags and reads the space.
-func (f *wordFlags) load() error {
-	f.mode = strings.ToLower(f.mode)
+func (f *wordFlags) synthetic() bool { return f.mode == syntheticMode }
+
+// covers says what ε covers in the modes that keep lengths.
+func (f *wordFlags) covers() string {
+	if f.adjacency == 0 {
+		return "a whole sequence"
+	}
+	return fmt.Sprintf("adjacency %d", f.adjacency)
+}
+
+func (f *wordFlags) check() error {
+	f.mode, f.format.DateOrder = strings.ToLower(f.mode), strings.ToLower(f.format.DateOrder)
+	modes, given := []string{syntheticMode, string(symbolic.Offline), string(symbolic.Online)}, f.cmd.Flags().Changed
 	switch {
-	case f.adjacency < 1:
+	case !slices.Contains(modes, f.mode):
+		return fault.Unknown("mode", f.mode, modes)
+	case f.synthetic() && given("adjacency"):
+		return fault.Inputf("--adjacency needs --mode offline or online: a synthetic release always covers a whole sequence")
+	case f.adjacency < 1 && given("adjacency"):
 		return fault.Inputf("adjacency is %d, but must be at least 1", f.adjacency)
 	case f.spacePath() == "":
-		return fault.Inputf("the name of the alphabet, chain, matrix or corpus file is empty")
-	case f.start == "" && f.cmd.Flags().Changed("start"):
+		return fault.Inputf("name a public file with --alphabet, --chain, --matrix or --public-corpus; %s", noPublicData)
+	case f.start == "" && given("start"):
 		return fault.Inputf("--start is empty: name a state, or leave it out to begin anywhere")
 	case f.alphabet != "" && f.start != "":
 		return fault.Inputf("--start needs a chain: with --alphabet, any symbol may come first")
-	case f.format.IsLog() && (f.format.Case == "" || f.format.Activity == "" || strings.EqualFold(f.format.Case, f.format.Activity)):
-		return fault.Inputf("--case and --activity must name two different columns")
-	case f.unreadTable(f.corpus):
-		return fault.Inputf("the corpus %s is named like a table: %s", f.corpus, eventLogHint)
+	case f.format.Case == "" && given("case"), f.format.Activity == "" && given("activity"), f.format.Time == "" && given("time"):
+		return fault.Inputf("--case, --activity and --time each need the name of a column")
+	case !slices.Contains([]string{"", "dmy", "mdy"}, f.format.DateOrder):
+		return fault.Unknown("date order", f.format.DateOrder, []string{"dmy", "mdy"})
+	}
+	return nil
+}
+
+// load checks the flags and reads the space.
+func (f *wordFlags) load() error {
+	if err := f.check(); err != nil {
+		return err
 	}
 	err := f.app.readNamed(f.cmd.Context(), f.spacePath(), func(r io.Reader) (err error) {
 		f.space, err = f.readSpace(r)
@@ -86,81 +127,76 @@ func (f *wordFlags) load() error {
 	return err
 }
 
-const eventLogHint = "for an event log, name its columns with --case and --activity"
-
-// unreadTable reports whether a file that seems to be a table is read as lines.
-func (f *wordFlags) unreadTable(path string) bool {
-	extension := strings.ToLower(filepath.Ext(path))
-	return !f.format.IsLog() && (extension == ".csv" || extension == ".tsv")
-}
-
-func (f *wordFlags) readSpace(r io.Reader) (*symbolic.Space, error) {
+func (f *wordFlags) readSpace(r io.Reader) (space *symbolic.Space, err error) {
 	switch {
 	case f.chain != "":
 		return symbolfile.ReadEdges(r)
 	case f.matrix != "":
 		return symbolfile.ReadTransitions(r)
-	case f.alphabet != "":
-		symbols, err := f.format.ReadAlphabet(r)
-		if err != nil {
-			return nil, err
-		}
-		for _, symbol := range symbols {
-			f.public.Add(symbol)
-		}
-		return symbolic.Alphabet(symbols)
+	case f.corpus != "":
+		return f.readCorpus(r)
 	}
-	sequences, _, err := symbolfile.Read[[]string](f.format, r, func(symbol string) (string, error) {
-		f.public.Add(symbol)
-		return symbol, nil
-	})
+	if f.symbols, err = symbolfile.ReadAlphabet(r); err != nil {
+		return nil, err
+	}
+	if f.format.NamesColumns() || symbolfile.Extension(f.alphabet) == ".csv" {
+		return symbolic.Alphabet(f.symbols.Activities(f.format))
+	}
+	return symbolic.Alphabet(f.symbols.Words())
+}
+
+func (f *wordFlags) readCorpus(r io.Reader) (*symbolic.Space, error) {
+	in, err := f.open(r, f.corpus)
 	if err != nil {
 		return nil, err
+	}
+	sequences, _, err := symbolfile.Read[[]string](in, func(symbol string) string { return symbol })
+	if err != nil {
+		return nil, err
+	}
+	for i := range sequences {
+		sequences[i] = slices.DeleteFunc(sequences[i], func(symbol string) bool { return symbol == "" })
 	}
 	return symbolic.ChainFromCorpus(sequences)
 }
 
-func (f *wordFlags) mechanism(epsilon float64, source rand.Source) (*symbolic.Mechanism, error) {
-	m, err := symbolic.New(f.space, symbolic.Options{Mode: symbolic.Mode(f.mode), Epsilon: epsilon, Adjacency: f.adjacency, Source: source})
+// open reads the top of a file of sequences, and points out times that go unused.
+func (f *wordFlags) open(r io.Reader, path string) (*symbolfile.Input, error) {
+	in, err := f.format.Open(r, path)
+	if err == nil && len(in.Untimed) > 0 {
+		f.app.notef("The events of %s are taken in the order of its rows. To order them by a column of times, add --time with one of %.64q.",
+			inputName(path), in.Untimed)
+	}
+	return in, err
+}
+
+// readSecret opens the secret input for read, by when the space is final.
+func (f *wordFlags) readSecret(path string, read func(*symbolfile.Input) error) error {
+	return f.app.readNamed(f.cmd.Context(), path, func(r io.Reader) error {
+		in, err := f.open(r, path)
+		if err == nil && in.IsLog && f.alphabet != "" {
+			f.space, err = symbolic.Alphabet(f.symbols.Activities(f.format))
+		}
+		if err != nil {
+			return err
+		}
+		return read(in)
+	})
+}
+
+func (f *wordFlags) mechanism(space *symbolic.Space, epsilon float64, source rand.Source) (*symbolic.Mechanism, error) {
+	m, err := symbolic.New(space, symbolic.Options{Mode: symbolic.Mode(f.mode), Epsilon: epsilon, Adjacency: f.adjacency, Source: source})
 	if errors.Is(err, symbolic.ErrDeadEnd) {
 		return nil, fmt.Errorf("%w: add an edge out of it, or use --avoid-dead-ends or --mode offline", err)
 	}
 	return m, err
 }
 
-// readWords reads the secret sequences, and checks that m can release them.
-func (f *wordFlags) readWords(path string, m *symbolic.Mechanism) (words []symbolic.Word, layout *symbolfile.Layout, err error) {
-	err = f.app.readNamed(f.cmd.Context(), path, func(r io.Reader) error {
-		words, layout, err = symbolfile.Read[symbolic.Word](f.format, r, func(symbol string) (int32, error) {
-			f.secret.Add(symbol)
-			return f.space.Index(symbol)
-		})
-		if fault.IsInput(err) && f.unreadTable(path) {
-			return fmt.Errorf("%w (%s)", err, eventLogHint)
-		}
-		if err != nil {
-			return err
-		}
-		for i, w := range words {
-			if err := m.Check(w); err != nil {
-				return fmt.Errorf("line %d: %w", layout.Lines[i], err)
-			}
-		}
-		f.warnOfSecretSpace()
-		return nil
-	})
-	return words, layout, err
-}
-
-// warnOfSecretSpace is called once the whole input has been read.
-func (f *wordFlags) warnOfSecretSpace() {
-	if !f.public.Equal(f.secret) {
-		return
+// checkEpsilon finds what the mechanism would refuse before any secret is read.
+func (f *wordFlags) checkEpsilon(epsilon float64) error {
+	if f.synthetic() {
+		return synthetic.Options{Epsilon: epsilon}.Check()
 	}
-	name, shown := "corpus", "steps"
-	if f.alphabet != "" {
-		name, shown = "alphabet", "symbols"
-	}
-	f.app.notef("warning: the %s is the input itself, which voids the privacy guarantee: "+
-		"a release shows which %s occur in the %[1]s, so it must be public", name, shown)
+	_, err := f.mechanism(f.space, epsilon, nil)
+	return err
 }

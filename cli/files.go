@@ -8,6 +8,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -22,6 +23,8 @@ func inputPath(args []string) string {
 	}
 	return args[0]
 }
+
+func inputName(path string) string { return cmp.Or(path, "standard input") }
 
 // statInput describes a file, or standard input if the path is "". It returns
 // nil for what is not an open or existing file.
@@ -50,7 +53,7 @@ func (a *app) readNamed(ctx context.Context, path string, read func(io.Reader) e
 	if failed, ok := errors.AsType[*os.PathError](err); ok && failed.Path == path {
 		return fault.Inputf("%w", failed)
 	}
-	return fmt.Errorf("%s: %w", cmp.Or(path, "standard input"), err)
+	return fmt.Errorf("%s: %w", inputName(path), err)
 }
 
 func (a *app) copyInput(w io.Writer, path string) error {
@@ -82,11 +85,40 @@ func checkOutputPath(path string) error {
 	return nil
 }
 
+// checkOutputFiles also refuses outputs that would replace an input or each other.
+// The input "" is standard input.
+func (a *app) checkOutputFiles(outputs []string, inputs ...string) error {
+	taken := map[string]bool{}
+	for _, path := range outputs {
+		if path == "" {
+			continue
+		}
+		if err := checkOutputPath(path); err != nil {
+			return err
+		}
+		output, err := os.Stat(path)
+		if err == nil && !output.Mode().IsRegular() {
+			continue
+		}
+		if err == nil && slices.ContainsFunc(inputs, func(input string) bool { return os.SameFile(a.statInput(input), output) }) {
+			return fault.Inputf("the output would overwrite the input %s", path)
+		}
+		whole, _ := filepath.Abs(path)
+		if taken[whole] {
+			return fault.Inputf("two outputs would be written to %s", path)
+		}
+		taken[whole] = true
+	}
+	return nil
+}
+
 // plotFlag is the value of --plot.
 type plotFlag string
 
-func (p *plotFlag) register(cmd *cobra.Command, what string) {
-	cmd.Flags().StringVar((*string)(p), "plot", "", "draw "+what+" into `FILE` (.png, .svg or .pdf)")
+func (p *plotFlag) register(cmd *cobra.Command, what string) { p.registerAs(cmd, "plot", what) }
+
+func (p *plotFlag) registerAs(cmd *cobra.Command, name, what string) {
+	cmd.Flags().StringVar((*string)(p), name, "", "draw "+what+" into `FILE` (.png, .svg or .pdf)")
 }
 
 func (p plotFlag) check() error {

@@ -54,12 +54,16 @@ func FuzzSymbolFiles(f *testing.F) {
 		_, errs[0] = symbolfile.ReadEdges(open())
 		_, errs[1] = symbolfile.ReadTransitions(open())
 		_, errs[2] = symbolfile.ReadMatrix(open())
-		for i, format := range []symbolfile.Format{{}, {Case: "case", Activity: "step"}} {
-			_, errs[3+i] = format.ReadAlphabet(open())
-			_, _, errs[5+i] = symbolfile.Read[[]string](format, open(), func(s string) (string, error) { return strings.Clone(s), nil })
+		_, errs[3] = symbolfile.ReadAlphabet(open())
+		for i, name := range []string{"", "log.csv", "log.xes"} {
+			var in *symbolfile.Input
+			if in, errs[4+i] = (symbolfile.Format{}).Open(open(), name); errs[4+i] == nil {
+				_, _, errs[4+i] = symbolfile.Read[[]string](in, strings.Clone)
+			}
 		}
 		for _, err := range errs {
 			require.True(t, err == nil || fault.IsInput(err), err)
 		}
-	}, "from,to\na,b\nb,a\n", ";a;b\na;0,5;0,5\nb;1;0\n", "a b c\n\nb a\n", "Log\r\ncase,step,x\r\n1,\"a b\",\r\n2,c,\r\n")
+	}, "from,to\na,b\nb,a\n", ";a;b\na;0,5;0,5\nb;1;0\n", "a b c\n\nb a\n", "Log\r\ncase,activity,time:timestamp\r\n1,\"a b\",2024-01-02\r\n2,c,\r\n",
+		`<log><trace><event><string key="concept:name" value="a"/><date key="time:timestamp" value="7"/></event></trace></log>`, "\x1f\x8b\x08\x00")
 }

@@ -1,16 +1,20 @@
 package cli
 
 import (
+	"cmp"
+	"compress/gzip"
 	"context"
+	"errors"
 	"io"
+	"path/filepath"
 	"strings"
 	"unicode"
 
 	"github.com/spf13/cobra"
 
+	"github.com/gauntlet/gauntlet/cli/internal/symbolfile"
 	"github.com/gauntlet/gauntlet/dp/symbolic"
 	"github.com/gauntlet/gauntlet/internal/fault"
-	"github.com/gauntlet/gauntlet/tensor"
 )
 
 func init() { commands = append(commands, privatizeCommand) }
@@ -18,108 +22,144 @@ func init() { commands = append(commands, privatizeCommand) }
 // privatizer is one run of gauntlet privatize.
 type privatizer struct {
 	*app
-	words   wordFlags
-	release releaseFlags
-	epsilon float64
+	words     wordFlags
+	release   releaseFlags
+	epsilon   float64
+	keepIDs   bool
+	saveChain string
+	plot      plotFlag
 }
 
 // privatizeReport holds nothing that the release does not show.
 type privatizeReport struct {
-	Mode       string     `json:"mode"`
-	Epsilon    float64    `json:"epsilon"`
-	Adjacency  int        `json:"adjacency"`
-	Randomness string     `json:"randomness"`
-	Sequences  int        `json:"sequences"`
-	Symbols    int        `json:"symbols"`
-	Cases      []string   `json:"cases,omitempty"`
-	Released   [][]string `json:"released,omitempty"`
+	Mode    string  `json:"mode"`
+	Epsilon float64 `json:"epsilon"`
+	// Adjacency is 0 where Epsilon covers a whole sequence.
+	Adjacency       int        `json:"adjacency"`
+	SequenceEpsilon float64    `json:"sequence_epsilon"`
+	Randomness      string     `json:"randomness"`
+	Sequences       int        `json:"sequences"`
+	Symbols         int        `json:"symbols"`
+	Cases           []string   `json:"cases,omitempty"`
+	Released        [][]string `json:"released,omitzero"`
 }
 
 func privatizeCommand(a *app) *cobra.Command {
 	p := &privatizer{app: a}
 	cmd := &cobra.Command{
-		Use:   "privatize [FILE] --epsilon E --mode offline|online (--alphabet | --chain | --matrix | --corpus) FILE",
+		Use:   "privatize [FILE] --epsilon E " + spaceUsage,
 		Short: "Release sequences or an event log with differential privacy",
-		Long: `Replace each sequence with a random feasible one of the same length.
+		Long: `Learn a Markov chain from noisy counts, and release new sequences drawn from it.
+ε covers the presence of one sequence or case, with its id, length and events.
 
-The input is FILE or standard input: a sequence on each line, with spaces between
-symbols, or with --case and --activity an event log in CSV. On a pipe, online mode
-answers each symbol as it arrives.
+The input is FILE or standard input, gzipped or not: an event log in CSV or XES, or
+a sequence on each line with spaces between symbols. The alphabet or chain is
+public, so write it from what could occur, never from the secret.
 
-Sequence lengths, case ids and the order of rows are not protected.
+--mode offline and --mode online replace each sequence with one of the same length,
+so they publish the number of sequences and their lengths.
 "gauntlet dp accuracy" predicts the error before anything is released.`,
-		Example: `  gauntlet privatize routes.txt --epsilon 2 --mode offline --chain roads.csv
-  gauntlet privatize log.csv --case "Case ID" --activity Activity --epsilon 2 --mode offline --corpus public.csv -o private.csv`,
+		Example: `  gauntlet privatize log.xes.gz --alphabet activities.txt --epsilon 1 -o private.csv --plot chain.svg
+  gauntlet privatize routes.txt --chain roads.csv --epsilon 20 --mode offline`,
 		Args: cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error { return p.run(cmd.Context(), inputPath(args)) },
 	}
 	cmd.Flags().Float64Var(&p.epsilon, "epsilon", 0, "the privacy loss ε, above 0: smaller is more private")
 	_ = cmd.MarkFlagRequired("epsilon")
-	p.words.register(a, cmd)
+	cmd.Flags().BoolVar(&p.keepIDs, "keep-ids", false, "offline or online, publish the case ids and the order of the rows or lines as they are")
+	cmd.Flags().StringVar(&p.saveChain, "save-chain", "", "also write the private chain of a synthetic release to `FILE`, as CSV")
+	p.plot.register(cmd, "the private chain of a synthetic release")
+	p.words.register(a, cmd, syntheticMode)
 	p.release.register(a, cmd)
 	a.deviceFlags(cmd)
 	return cmd
 }
 
 func (p *privatizer) run(ctx context.Context, path string) error {
-	if err := p.release.checkOutput(path, p.words.spacePath()); err != nil {
+	if err := p.checkOutputs(path); err != nil {
 		return err
 	}
 	if err := p.words.load(); err != nil {
 		return err
 	}
-	if err := p.checkWritable(); err != nil {
+	if err := cmp.Or(p.checkModeFlags(), p.words.checkEpsilon(p.epsilon)); err != nil {
 		return err
 	}
-	m, err := p.words.mechanism(p.epsilon, p.release.source())
-	if err != nil {
-		return err
+	live := p.isLive(path)
+	if live && p.words.adjacency == 0 {
+		return fault.Inputf("a stream has no length for ε to cover: give --adjacency K to cover K symbols, " +
+			"or name a file or use -o, so that the whole input is read first")
 	}
-	return p.withDevice(func(device *tensor.Device) error {
-		if p.answersAtOnce(path) {
-			p.describe()
-			return p.readNamed(ctx, path, func(r io.Reader) error { return p.answer(m, r) })
+	p.words.format.Live = live
+	var words []symbolic.Word
+	var layout *symbolfile.Layout // It stays nil for a stream.
+	err := p.words.readSecret(path, func(in *symbolfile.Input) (err error) {
+		if err := p.checkWritable(in); err != nil {
+			return err
 		}
-		return p.releaseAll(ctx, device, m, path)
+		if live && (p.keepIDs || !in.IsLog) {
+			return p.answer(in)
+		}
+		if live {
+			p.notef("Waiting for the end of the log, to shuffle its cases. --keep-ids answers each row at once.")
+		}
+		words, layout, err = symbolfile.Read[symbolic.Word](in, p.words.space.Find)
+		return err
 	})
+	switch {
+	case err != nil || layout == nil:
+		return err
+	case p.words.synthetic():
+		return p.synthesize(ctx, words, layout)
+	}
+	return p.replace(ctx, words, layout)
+}
+
+func (p *privatizer) checkModeFlags() error {
+	if p.words.synthetic() {
+		return refuseFlags(p.words.cmd, "to a synthetic release, whose cases are new", "keep-ids")
+	}
+	return refuseFlags(p.words.cmd, "to --mode "+p.words.mode+", which learns no chain", "save-chain", "plot")
+}
+
+func (p *privatizer) checkOutputs(path string) error {
+	if symbolfile.Extension(p.release.output) == ".xes" {
+		return fault.Inputf("cannot write %s: an event log is released as CSV", p.release.output)
+	}
+	return cmp.Or(p.plot.check(),
+		p.checkOutputFiles([]string{p.release.output, p.saveChain, string(p.plot)}, path, p.words.spacePath()))
 }
 
 // checkWritable refuses a state that would read as two on a line.
-func (p *privatizer) checkWritable() error {
+func (p *privatizer) checkWritable(in *symbolfile.Input) error {
 	for _, symbol := range p.words.space.Symbols() {
-		if !p.words.format.IsLog() && strings.ContainsFunc(symbol, unicode.IsSpace) {
-			return fault.Inputf("the state %.64q holds a space, so it cannot stand in a line of symbols: %s", symbol, eventLogHint)
+		if !in.IsLog && strings.ContainsFunc(symbol, unicode.IsSpace) {
+			return fault.Inputf("the state %.64q holds a space, so it cannot stand in a line of symbols: "+
+				"for an event log, name its columns with --case and --activity", symbol)
 		}
 	}
 	return nil
 }
 
-func (p *privatizer) describe() {
-	exposed := "Sequence lengths are"
-	if p.words.format.IsLog() {
-		exposed = "Sequence lengths, case ids and the order of rows are"
-	}
-	p.notef("Mode %s, ε = %g, adjacency %d, %s randomness. %s not protected.",
-		p.words.mode, p.epsilon, p.words.adjacency, p.release.randomness(), exposed)
-}
-
-func (p *privatizer) releaseAll(ctx context.Context, device *tensor.Device, m *symbolic.Mechanism, path string) error {
-	words, layout, err := p.words.readWords(path, m)
-	if err != nil {
-		return err
-	}
-	p.describe()
-	if words, err = m.Privatize(ctx, device, words); err != nil {
-		return err
-	}
+// publish writes released words. Nothing else that it is given may tell of the secret.
+func (p *privatizer) publish(words []symbolic.Word, layout *symbolfile.Layout, sequenceEpsilon float64) error {
 	report := privatizeReport{
-		Mode: p.words.mode, Epsilon: p.epsilon, Adjacency: p.words.adjacency,
+		Mode: p.words.mode, Epsilon: p.epsilon, Adjacency: p.words.adjacency, SequenceEpsilon: sequenceEpsilon,
 		Randomness: p.release.randomness(), Sequences: len(words),
+	}
+	if p.release.embedded() {
+		report.Cases, report.Released = layout.Cases, [][]string{}
 	}
 	for _, w := range words {
 		if report.Symbols += len(w); p.release.embedded() {
-			report.Cases, report.Released = layout.Cases, append(report.Released, p.words.space.Decode(w))
+			report.Released = append(report.Released, p.words.space.Decode(w))
 		}
 	}
-	return p.release.publish(func(w io.Writer) error { return layout.Write(w, p.words.space.Symbols(), words) }, report)
+	return p.release.publish(func(w io.Writer) error {
+		if !strings.EqualFold(filepath.Ext(p.release.output), ".gz") {
+			return layout.Write(w, p.words.space.Symbols(), words)
+		}
+		packed := gzip.NewWriter(w)
+		return errors.Join(layout.Write(packed, p.words.space.Symbols(), words), packed.Close())
+	}, report)
 }

@@ -2,16 +2,16 @@ package cli
 
 import (
 	"cmp"
-	"fmt"
-	"io"
+	"time"
 
 	"github.com/gauntlet/gauntlet/cli/internal/symbolfile"
 	"github.com/gauntlet/gauntlet/dp/symbolic"
+	"github.com/gauntlet/gauntlet/internal/fault"
 )
 
-// answersAtOnce reports whether symbols are answered as they arrive. A file is
-// read whole first, so that an error in it leaves no partial release.
-func (p *privatizer) answersAtOnce(path string) bool {
+// isLive reports whether the input is a stream whose answers are awaited. A file
+// is read whole first, so that an error in it leaves no partial release.
+func (p *privatizer) isLive(path string) bool {
 	if symbolic.Mode(p.words.mode) != symbolic.Online || p.json || p.release.output != "" {
 		return false
 	}
@@ -22,42 +22,52 @@ func (p *privatizer) answersAtOnce(path string) bool {
 	return !info.Mode().IsRegular()
 }
 
-// answer keeps one stream for each open case.
-func (p *privatizer) answer(m *symbolic.Mechanism, arrivals io.Reader) error {
-	out, streams, ended := p.words.format.NewWriter(p.Stdout), map[string]*symbolic.Stream{}, symbolfile.ErrEmpty
-	err := p.words.format.Each(flushFirst{arrivals, out}, func(e symbolfile.Event) (err error) {
-		if ended = nil; e.Symbol == "" {
-			delete(streams, e.Case)
+// openCase is a sequence that is being answered.
+type openCase struct {
+	stream *symbolic.Stream
+	length int
+	// latest is the time of its last event that had one.
+	latest *time.Time
+}
+
+// answer releases each symbol as it arrives.
+func (p *privatizer) answer(in *symbolfile.Input) error {
+	m, err := p.words.mechanism(p.words.space, p.epsilon, p.release.source())
+	if err != nil {
+		return err
+	}
+	p.describeReplacement(true)
+	p.notef("For a whole sequence, ε grows by %.10g with each symbol.", p.epsilon/float64(p.words.adjacency))
+	out, cases, longest := symbolfile.NewWriter(p.Stdout, in.IsLog), map[string]*openCase{}, 0
+	in.BeforeWaiting(out.Flush)
+	err = in.Each(func(e symbolfile.Event) (err error) {
+		if e.End {
+			delete(cases, e.Case)
 			out.Write(e)
 			return nil
 		}
-		if streams[e.Case] == nil {
-			if streams[e.Case], err = m.Stream(); err != nil {
+		c := cases[e.Case]
+		if c == nil {
+			c = &openCase{}
+			if c.stream, err = m.Stream(); err != nil {
 				return err
 			}
+			cases[e.Case] = c
 		}
-		p.words.secret.Add(e.Symbol)
-		if e.Symbol, err = streams[e.Case].Next(e.Symbol); err != nil {
-			return fmt.Errorf("line %d: %w", e.Line, err)
+		if e.Timed {
+			if c.latest != nil && e.Time.Before(*c.latest) {
+				return fault.Inputf("line %d goes back in time, and a stream cannot be sorted: name a file or use -o", e.Line)
+			}
+			c.latest = &e.Time
 		}
+		c.length++
+		longest = max(longest, c.length)
+		e.Symbol, err = c.stream.Next(e.Symbol)
 		out.Write(e)
-		return nil
+		return err
 	})
-	if err = cmp.Or(err, out.Flush(), ended); err == nil {
-		p.words.warnOfSecretSpace()
+	if err = cmp.Or(err, out.Flush()); err == nil {
+		p.describeLongest(m, longest)
 	}
 	return err
-}
-
-// flushFirst sends all answers on before it waits for more input.
-type flushFirst struct {
-	io.Reader
-	answers *symbolfile.Writer
-}
-
-func (f flushFirst) Read(p []byte) (int, error) {
-	if err := f.answers.Flush(); err != nil {
-		return 0, err
-	}
-	return f.Reader.Read(p)
 }

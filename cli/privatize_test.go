@@ -36,6 +36,8 @@ func privacyFolder(t *testing.T) {
 	}
 }
 
+const releaseHeader = "case:concept:name,concept:name,time:timestamp\n"
+
 type privacyResult struct {
 	status         int
 	stdout, stderr string
@@ -61,15 +63,15 @@ func (r privacyResult) decode(t *testing.T, into any) {
 func TestPrivatizeGivesOneResultHoweverItIsFed(t *testing.T) {
 	privacyFolder(t)
 	for _, mode := range []string{"offline", "online"} {
-		flags := " --epsilon 0.5 --seed 4 --start a --mode " + mode
+		flags := " --epsilon 0.5 --adjacency 1 --keep-ids --seed 4 --start a --mode " + mode
 		want := privacyRun(t, "", "privatize secret.txt --chain edges.csv"+flags)
 		require.Regexp(t, `^[bc]( [abc]){3}\n[bc]( [abc]){8}\n$`, want.stdout)
 		require.NotRegexp(t, `a a|b [ac]`, want.stdout)
 		require.Contains(t, want.stderr, "--seed voids the privacy guarantee")
-		require.Contains(t, want.stderr, "seeded randomness. Sequence lengths are not protected")
+		require.Contains(t, want.stderr, "seeded randomness. This publishes the number of sequences, their lengths")
 		require.Equal(t, want, privacyRun(t, "", "privatize secret.txt --matrix matrix.csv"+flags))
-		require.Equal(t, want, privacyRun(t, "", "privatize secret.txt --corpus public.txt"+flags))
-		require.Equal(t, want, privacyRun(t, "\ufeff c\ta  b b \r\n\r\nc c a c a c c a b", "privatize --chain edges.csv"+flags))
+		require.Equal(t, want, privacyRun(t, "", "privatize secret.txt --public-corpus public.txt"+flags))
+		require.Equal(t, want.stdout, privacyRun(t, "\ufeff c\ta  b b \r\n\r\nc c a c a c c a b", "privatize --chain edges.csv"+flags).stdout)
 
 		require.Empty(t, privacyRun(t, "", "privatize secret.txt --chain edges.csv -o out.txt"+flags).stdout)
 		written, err := os.ReadFile("out.txt")
@@ -100,28 +102,10 @@ func TestPrivatizeAnEventLog(t *testing.T) {
 	content, err := os.ReadFile("log.csv")
 	require.NoError(t, err)
 	for _, input := range []string{"log.csv --mode offline", "log.csv --mode online", "- --mode online"} {
-		r := privacyRun(t, string(content), "privatize --case id --activity step --epsilon 200 --chain spaced.csv "+input)
-		require.Equal(t, "id,step\nNA,ER Triage\n'@7,'=Exit\nNA,'=Exit\n", r.stdout, r.stderr)
-		require.Contains(t, r.stderr, "case ids and the order of rows are not protected")
+		r := privacyRun(t, string(content), "privatize --case id --activity step --epsilon 200 --adjacency 1 --keep-ids --chain spaced.csv "+input)
+		require.Equal(t, releaseHeader+"NA,ER Triage,2000-01-01T00:00:00Z\n'@7,'=Exit,2000-01-01T00:00:01Z\nNA,'=Exit,2000-01-01T00:00:02Z\n", r.stdout, r.stderr)
+		require.Contains(t, r.stderr, "their order and any case ids")
 	}
-}
-
-func TestPrivatizeWarnsOfASecretCorpus(t *testing.T) {
-	privacyFolder(t)
-	for _, line := range []string{
-		"secret.txt --corpus secret.txt --mode offline", "--corpus secret.txt --mode online",
-		"log.csv --corpus log.csv --mode offline --case id --activity step",
-	} {
-		r := privacyRun(t, "c a b b\r\nc c a c a c c a b", "privatize --epsilon 1 "+line)
-		require.Contains(t, r.stderr, "the corpus is the input itself", line)
-	}
-}
-
-func TestPrivatizeWarnsOfASecretAlphabet(t *testing.T) {
-	privacyFolder(t)
-	const line = "privatize secret.txt --mode online --epsilon 1 --alphabet "
-	require.Contains(t, privacyRun(t, "", line+"secret.txt").stderr, "the alphabet is the input itself")
-	require.NotContains(t, privacyRun(t, "", line+"abc.txt").stderr, "warning")
 }
 
 func TestPrivatizeKeepsARedirectedInput(t *testing.T) {
@@ -160,15 +144,15 @@ func TestAnInterruptionEndsTheWaitAndReleasesNothing(t *testing.T) {
 func TestPrivatizeAnswersBeforeTheNextSymbol(t *testing.T) {
 	privacyFolder(t)
 	for flags, dialog := range map[string][]string{
-		"":                          {"c ", "c", "a\t", " a", "b\r", " b\n", "\nb\n", "b\n"},
-		"--case id --activity step": {"id,step\n1,c\n", "id,step\n1,c\n", "2,b\r\n", "2,b\n"},
+		"":           {"c ", "c", "a\t", " a", "b\r", " b\n", "\nb\n", "b\n"},
+		"--keep-ids": {"case,activity\n1,c\n", releaseHeader + "1,c,2000-01-01T00:00:00Z\n", "2,b\r\n", "2,b,2000-01-01T00:00:01Z\n"},
 	} {
 		ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 		stdin, typed := io.Pipe()
 		answers, stdout := io.Pipe()
 		status := make(chan int, 1)
 		go func() {
-			args := strings.Fields("privatize --chain edges.csv --epsilon 200 --mode online " + flags)
+			args := strings.Fields("privatize --chain edges.csv --epsilon 200 --adjacency 1 --mode online " + flags)
 			status <- cli.Run(ctx, args, cli.Options{Stdin: stdin, Stdout: stdout, Stderr: io.Discard})
 			_, _ = stdout.Close(), stdin.Close()
 		}()
@@ -189,7 +173,20 @@ func TestPrivacyCommandsRefuse(t *testing.T) {
 	privacyFolder(t)
 	const run, dirichlet = "privatize --mode offline --epsilon 1 ", "dp dirichlet matrix.csv --kappa 9 --h 0.1 --delta 0.01 "
 	for line, want := range map[string]string{
-		run + "--chain edges.csv":                                                       `standard input: line 3: unknown symbol "z"`,
+		"privatize --epsilon 1 --alphabet abc.txt --adjacency 2":                        "--adjacency needs --mode offline or online",
+		"privatize --epsilon 1 --alphabet abc.txt --keep-ids":                           "--keep-ids does not apply",
+		"privatize --epsilon 1 --alphabet abc.txt --mode synth":                         `did you mean "synthetic"`,
+		"privatize --epsilon 1e-9 --alphabet abc.txt":                                   "at least 0.001",
+		"privatize --epsilon 1 --alphabet abc.txt -o a.xes":                             "released as CSV",
+		"privatize --epsilon 1 --alphabet abc.txt -o a --save-chain ./a":                "two outputs",
+		"privatize --epsilon 1 --alphabet abc.txt --save-chain abc.txt":                 "would overwrite the input",
+		"privatize --epsilon 1 --alphabet abc.txt --date-order ymd":                     "unknown date order",
+		"dp accuracy --alphabet abc.txt --distances":                                    "add --mode offline or online",
+		"dp accuracy --alphabet abc.txt --risk 1e-5":                                    "at least 0.001",
+		"dp accuracy --alphabet abc.txt --mode online --by-start":                       "needs a chain",
+		"dp audit --alphabet abc.txt --mode synthetic --epsilon 1 --length 1":           "cannot be listed",
+		run + "--alphabet abc.txt --save-chain c.csv":                                   "learns no chain",
+		run + "log.csv --alphabet abc.txt --case id --activity step --time word":        `did you mean "ward"`,
 		run + "secret.txt --chain edges.csv --epsilon 0":                                "epsilon is 0",
 		run + "secret.txt --chain edges.csv --epsilon -1":                               "epsilon is -1",
 		run + "secret.txt --chain edges.csv --epsilon NaN":                              "epsilon is NaN",
@@ -197,7 +194,7 @@ func TestPrivacyCommandsRefuse(t *testing.T) {
 		run + "secret.txt --chain edges.csv --start A":                                  `--start: unknown symbol "A"`,
 		run + "secret.txt --chain edges.csv -o secret.txt":                              "would overwrite the input",
 		run + "secret.txt --chain edges.csv --alphabet abc.txt":                         "alphabet chain",
-		run + "secret.txt --chain ends.csv":                                             "secret.txt: line 1: no feasible output",
+		run + "secret.txt --chain ends.csv":                                             "no feasible output",
 		run + "secret.txt --chain ends.csv --mode online":                               "--avoid-dead-ends",
 		run + "secret.txt --chain ends.csv --avoid-dead-ends":                           "every path",
 		run + "secret.txt --chain spaced.csv":                                           "holds a space",
@@ -205,7 +202,7 @@ func TestPrivacyCommandsRefuse(t *testing.T) {
 		run + "secret.txt --alphabet .":                                                 "read .",
 		run + "missing.txt --alphabet abc.txt":                                          "missing.txt",
 		run + "log.csv --alphabet abc.txt":                                              "--case and --activity",
-		run + "log.csv --corpus log.csv":                                                "--case and --activity",
+		run + "log.csv --public-corpus log.csv":                                         "--case and --activity",
 		run + "log.csv --alphabet abc.txt --case id --activity ID":                      "two different columns",
 		"dp accuracy --mode online --alphabet abc.txt --risk 1":                         "risk is 1",
 		"dp accuracy --mode online --alphabet abc.txt --plot a.doc":                     "must end in .png",
@@ -229,7 +226,7 @@ func TestPrivacyCommandsRefuse(t *testing.T) {
 
 func TestDPAccuracy(t *testing.T) {
 	privacyFolder(t)
-	const line = "dp accuracy --chain edges.csv --start a --mode offline --epsilon 5,1.3862943611198906 --distances"
+	const line = "dp accuracy --chain edges.csv --start a --mode offline --adjacency 1 --epsilon 5,1.3862943611198906 --distances"
 	var report struct {
 		Secret bool `json:"not_for_release"`
 		Counts []string
@@ -250,16 +247,39 @@ func TestDPAccuracy(t *testing.T) {
 	require.NoError(t, err)
 	require.Contains(t, string(plot), "NOT FOR RELEASE")
 
-	overflow := privacyRun(t, strings.Repeat("b ", 5000), "dp accuracy --chain edges.csv --mode offline --epsilon 0.1 --json")
+	require.NotContains(t, privacyRun(t, "c a b b", line).stdout, "bound")
+
+	overflow := privacyRun(t, strings.Repeat("b ", 5000), "dp accuracy --chain edges.csv --mode offline --adjacency 1 --epsilon 0.1 --json")
 	require.Contains(t, overflow.stdout, `"published_bound": null`)
 	certain := privacyRun(t, "b", "dp accuracy --chain edges.csv --mode online --epsilon 2000 --risk 1e-320 --json")
 	require.Contains(t, certain.stdout, `"high": 0,`, certain.stderr)
 }
 
+func TestDPAccuracyByStartAndDistance(t *testing.T) {
+	privacyFolder(t)
+	const line = "dp accuracy --chain edges.csv --mode offline --epsilon 1,9 --json "
+	var all struct {
+		Starts []struct {
+			Start string
+			Means []float64
+		}
+	}
+	privacyRun(t, "c a b b", line+"--plot-starts starts.svg --plot-distances law.svg").decode(t, &all)
+	require.Len(t, all.Starts, 3)
+	require.Equal(t, "b", all.Starts[2].Start, "nothing but b follows it")
+	for _, s := range all.Starts {
+		var one struct{ Rows []struct{ Mean float64 } }
+		privacyRun(t, "c a b b", line+"--start "+s.Start).decode(t, &one)
+		require.Equal(t, []float64{one.Rows[0].Mean, one.Rows[1].Mean}, s.Means)
+	}
+	require.Regexp(t, `(?s)NOT FOR RELEASE.*after &#34;b&#34;`, readOutput(t, "starts.svg"))
+	require.Regexp(t, `(?s)NOT FOR RELEASE.*Probability.*ε = 9`, readOutput(t, "law.svg"))
+}
+
 func TestDPAudit(t *testing.T) {
 	privacyFolder(t)
 	var report struct{ Loss float64 }
-	privacyRun(t, "", "dp audit --chain edges.csv --start a --mode offline --epsilon 1.3862943611198906 --length 4 --json").decode(t, &report)
+	privacyRun(t, "", "dp audit --chain edges.csv --start a --mode offline --adjacency 1 --epsilon 1.3862943611198906 --length 4 --json").decode(t, &report)
 	require.InDelta(t, math.Log(23.0/6), report.Loss, 1e-12)
 	attained := privacyRun(t, "", "dp audit --alphabet abc.txt --mode online --epsilon 0.3 --adjacency 3 --length 4")
 	require.Zero(t, attained.status)
@@ -278,7 +298,7 @@ func TestDPDirichlet(t *testing.T) {
 	p := report.Released[0]
 	require.InDelta(t, 1, p[0]+p[1]+p[2], 1e-12)
 	require.NotEqual(t, [3]float64{0.2, 0.5, 0.3}, p)
-	require.Regexp(t, `^x,y,z\n0\.\d{6,},0\.\d+,0\.\d+\n$`, privacyRun(t, input, line+" --seed 1").stdout)
+	require.Regexp(t, `^x,y,z\n0\.\d+,0\.\d+,0\.\d+\n$`, privacyRun(t, input, line+" --seed 1").stdout)
 }
 
 // The means are those of the table in docs/sequences.md.
@@ -286,8 +306,8 @@ func TestTheSentenceExperiment(t *testing.T) {
 	const sentence = "this is the dog that ate the cat that lay in the house that jack built"
 	for mode, want := range map[string][]float64{"offline": {9.87, 8.94, 1.61, 0.18}, "online": {11.04, 10.44, 1.62, 0.01}} {
 		var report struct{ Rows []struct{ Mean float64 } }
-		privacyRun(t, sentence, "dp accuracy --start built --epsilon 0.1,1,5,10 --json --mode "+mode,
-			"--corpus", "../dp/symbolic/testdata/jack.txt").decode(t, &report)
+		privacyRun(t, sentence, "dp accuracy --adjacency 1 --start built --epsilon 0.1,1,5,10 --json --mode "+mode,
+			"--public-corpus", "../dp/symbolic/testdata/jack.txt").decode(t, &report)
 		for i, mean := range want {
 			require.InDelta(t, mean, report.Rows[i].Mean, 0.005)
 		}

@@ -6,7 +6,7 @@ import (
 )
 
 // Accuracy describes the error of a release before it is made: the number of
-// symbols that will differ from the input, over all the words. On a chain it
+// symbols that will differ from the input, over all the words. It
 // depends on the secret words, and must not be released.
 type Accuracy struct {
 	// Symbols is the total length of the words.
@@ -45,18 +45,21 @@ func (m *Mechanism) Accuracy(ctx context.Context, words []Word) (Accuracy, error
 	}
 	for _, x := range words {
 		a.Symbols += len(x)
-	}
-	if m.space.free {
-		n, p := float64(a.Symbols), m.changeChance(len(m.space.symbols))
-		a.Mean, a.Variance, a.widest, a.squares = n*p, n*p*(1-p), 1, n
-		return a, nil
-	}
-	for _, x := range words {
-		if err := m.addPath(ctx, &a, x); err != nil {
+		if sized := m.forLength(len(x)); m.space.free {
+			sized.addFreeWord(&a, x)
+		} else if err := sized.addPath(ctx, &a, x); err != nil {
 			return Accuracy{}, err
 		}
 	}
 	return a, nil
+}
+
+// addFreeWord adds a binomial error, and the unknown symbols, which always change.
+func (m *Mechanism) addFreeWord(a *Accuracy, x Word) {
+	known, p := float64(len(x)-x.Unknowns()), m.changeChance(len(m.space.symbols))
+	a.Mean += float64(x.Unknowns()) + known*p
+	a.Variance += known * p * (1 - p)
+	a.widest, a.squares = 1, a.squares+known
 }
 
 type moments struct{ mean, variance float64 }

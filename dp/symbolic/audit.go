@@ -17,7 +17,8 @@ const maxAuditLength = 64
 type AuditOptions struct {
 	// Length is the length of the words.
 	Length int
-	// Adjacency is the most positions in which two inputs differ. At 0 it is 1.
+	// Adjacency is the most positions in which two inputs differ. At 0 it is
+	// Length.
 	Adjacency int
 	// PathsOnly leaves out the inputs that are not in the space.
 	PathsOnly bool
@@ -36,7 +37,7 @@ type Finding struct {
 // words of the space, by trying every pair of adjacent inputs with every output.
 // Pass it [Mechanism.Law], or the law of a mechanism of your own.
 func Audit(ctx context.Context, space *Space, lawOf func(context.Context, Word) (Law, error), o AuditOptions) (Finding, error) {
-	o.Adjacency = cmp.Or(o.Adjacency, 1)
+	o.Adjacency = cmp.Or(o.Adjacency, o.Length)
 	if err := checkAudit(space, o); err != nil {
 		return Finding{}, err
 	}

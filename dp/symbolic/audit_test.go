@@ -36,6 +36,35 @@ func TestLossNeverExceedsEpsilon(t *testing.T) {
 	require.InDelta(t, 1, closest[Online], 1e-9)
 }
 
+// Every two inputs of a length are compared, with unknown symbols among them.
+func TestByDefaultEpsilonCoversAWholeWord(t *testing.T) {
+	const epsilon = 2
+	for _, space := range []*Space{must(Alphabet([]string{"a", "b"})), chainOf("a:bc b:b c:abc"), afterA("a:ab b:c c:ab")} {
+		for _, mode := range []Mode{Offline, Online} {
+			m := must(New(space, Options{Mode: mode, Epsilon: epsilon}))
+			for n := 1; n <= 4; n++ {
+				var laws []Law
+				for _, x := range must(Alphabet(append(space.Symbols(), "?"))).words(n) {
+					for t := range x {
+						x[t]-- // The question mark sorts first, and so becomes Unknown.
+					}
+					laws = append(laws, must(m.Law(t.Context(), x)))
+				}
+				worst := 0.0
+				for _, y := range space.words(n) {
+					low, high := math.Inf(1), math.Inf(-1)
+					for _, law := range laws {
+						low, high = min(low, law(y)), max(high, law(y))
+					}
+					worst = max(worst, high-low)
+				}
+				require.LessOrEqual(t, worst, epsilon+1e-12, "%s, %d symbols", mode, n)
+				require.Greater(t, worst, epsilon/4.0)
+			}
+		}
+	}
+}
+
 // plainLaw adapts a function that gives P(y | x).
 func plainLaw(chance func(x, y Word) float64) func(context.Context, Word) (Law, error) {
 	return func(_ context.Context, x Word) (Law, error) {
@@ -74,19 +103,19 @@ func TestAuditCatchesTauFromTheTrueState(t *testing.T) {
 		}
 		return p
 	})
-	require.InDelta(t, 3, math.Exp(must(Audit(t.Context(), space, wrong, AuditOptions{Length: 2})).Loss), 1e-12, "2 is allowed")
+	require.InDelta(t, 3, math.Exp(must(Audit(t.Context(), space, wrong, AuditOptions{Length: 2, Adjacency: 1})).Loss), 1e-12, "2 is allowed")
 }
 
 func TestAuditCatchesADroppedFactorOfTwo(t *testing.T) {
 	space := afterA("a:bc b:b c:abc")
-	doubled := must(New(space, Options{Mode: Offline, Epsilon: 2 * math.Ln2}))
-	worst := must(Audit(t.Context(), space, doubled.Law, AuditOptions{Length: 4, PathsOnly: true}))
+	doubled := must(New(space, Options{Mode: Offline, Epsilon: 2 * math.Ln2, Adjacency: 1}))
+	worst := must(Audit(t.Context(), space, doubled.Law, AuditOptions{Length: 4, Adjacency: 1, PathsOnly: true}))
 	require.InDelta(t, 124.0/43, math.Exp(worst.Loss), 1e-12, "2 is allowed")
 }
 
 func TestAuditCatchesUniformEdges(t *testing.T) {
 	space := must(Alphabet([]string{"a", "b"}))
-	m := must(New(space, Options{Mode: Offline, Epsilon: -2 * math.Log(0.9)}))
+	m := must(New(space, Options{Mode: Offline, Epsilon: -2 * math.Log(0.9), Adjacency: 1}))
 	edges := plainLaw(func(x, y Word) float64 {
 		left := Distance(x, y)
 		p := must(m.Distances(t.Context(), x))[left]
@@ -98,7 +127,7 @@ func TestAuditCatchesUniformEdges(t *testing.T) {
 		}
 		return p
 	})
-	require.InDelta(t, 20.0/9, math.Exp(must(Audit(t.Context(), space, edges, AuditOptions{Length: 3})).Loss), 1e-12, "100/81 is allowed")
+	require.InDelta(t, 20.0/9, math.Exp(must(Audit(t.Context(), space, edges, AuditOptions{Length: 3, Adjacency: 1})).Loss), 1e-12, "100/81 is allowed")
 }
 
 func TestAuditRefuses(t *testing.T) {

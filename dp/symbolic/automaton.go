@@ -142,7 +142,7 @@ func (m *Mechanism) SampleInTwoSteps(ctx context.Context, x Word) (Word, error) 
 		var mantissa big.Float
 		exponent := new(big.Float).SetInt(count).MantExp(&mantissa)
 		fraction, _ := mantissa.Float64()
-		weights[l] = math.Log(fraction) + float64(exponent)*math.Ln2 - m.penalty*float64(l)
+		weights[l] = math.Log(fraction) + float64(exponent)*math.Ln2 - m.forLength(len(x)).penalty*float64(l)
 	}
 	top := floats.Max(weights)
 	for l := range weights {

@@ -30,8 +30,9 @@ func (m *Mechanism) Distances(ctx context.Context, x Word) ([]float64, error) {
 	if err := m.Check(x); err != nil {
 		return nil, err
 	}
+	m = m.forLength(len(x))
 	if m.space.free {
-		return m.binomialDistances(len(x)), nil
+		return append(make([]float64, x.Unknowns()), m.binomialDistances(len(x)-x.Unknowns())...), nil
 	}
 	n, states := float64(len(x)), len(m.space.next)
 	if err := checkEffort("the distribution of the distance", n*n*m.space.edges()/2, 16*n*float64(states)); err != nil {

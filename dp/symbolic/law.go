@@ -18,6 +18,7 @@ func (m *Mechanism) Law(ctx context.Context, input Word) (Law, error) {
 		return nil, err
 	}
 	x := slices.Clone(input)
+	m = m.forLength(len(x))
 	logChance := func(y Word) float64 { return m.logChanceByStep(x, y) }
 	if m.looksAhead() {
 		logTotal, err := m.sweep(ctx, x, func(int, int32, []float64) {})

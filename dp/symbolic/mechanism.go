@@ -35,7 +35,8 @@ type Options struct {
 	// Epsilon is the privacy loss allowed between adjacent inputs.
 	Epsilon float64
 	// Adjacency is k, the most positions in which adjacent inputs differ. At 0
-	// it is 1.
+	// it is each word's length, so that ε covers the whole word. Otherwise a word
+	// of n > k symbols is covered only at ε·n/k.
 	Adjacency int
 	// Source replaces the cryptographic generator, for experiments. Anyone who
 	// can predict it can undo the noise.
@@ -47,7 +48,10 @@ type Options struct {
 type Mechanism struct {
 	space *Space
 	mode  Mode
-	// A symbol that differs from the input has weight = exp(−penalty).
+	// A symbol that differs from the input has weight = exp(−penalty). If
+	// adjacency is 0, only [Mechanism.forLength] sets those two.
+	epsilon         float64
+	adjacency       int
 	penalty, weight float64
 	longest         int
 	random          *rand.Rand
@@ -55,14 +59,11 @@ type Mechanism struct {
 
 // New returns a mechanism that releases words of the space.
 func New(space *Space, o Options) (*Mechanism, error) {
-	k := cmp.Or(o.Adjacency, 1)
-	if err := cmp.Or(check.Positive("epsilon", o.Epsilon), check.Count("adjacency", k)); err != nil {
+	if err := cmp.Or(check.Positive("epsilon", o.Epsilon), check.Count("adjacency", cmp.Or(o.Adjacency, 1))); err != nil {
 		return nil, err
 	}
-	penalty := o.Epsilon / float64(k)
 	switch o.Mode {
 	case Offline:
-		penalty /= 2 // The other half of ε pays for the change in the normalizer.
 	case Online:
 		if err := space.checkNoDeadEnd(); err != nil {
 			return nil, err
@@ -70,19 +71,54 @@ func New(space *Space, o Options) (*Mechanism, error) {
 	default:
 		return nil, fault.Unknown("mode", string(o.Mode), []string{string(Offline), string(Online)})
 	}
-	m := &Mechanism{space: space, mode: o.Mode, penalty: min(penalty, maxPenalty), random: secure.Rand(o.Source)}
-	m.weight = math.Exp(-m.penalty)
+	m := &Mechanism{space: space, mode: o.Mode, epsilon: o.Epsilon, adjacency: o.Adjacency, random: secure.Rand(o.Source)}
+	if o.Adjacency > 0 {
+		m.spreadOver(o.Adjacency)
+	}
 	if m.longest = space.longestPaths()[space.start()]; m.longest == 0 {
 		return nil, fault.Inputf("the start state is a dead end: it has no successor")
 	}
 	return m, nil
 }
 
+// spreadOver divides ε among k positions.
+func (m *Mechanism) spreadOver(k int) {
+	m.penalty = m.epsilon / float64(k)
+	if m.mode == Offline {
+		m.penalty /= 2 // The other half of ε pays for the change in the normalizer.
+	}
+	m.penalty = min(m.penalty, maxPenalty)
+	m.weight = math.Exp(-m.penalty)
+}
+
+// forLength returns the mechanism for words of n symbols.
+func (m *Mechanism) forLength(n int) *Mechanism {
+	if m.adjacency > 0 {
+		return m
+	}
+	sized := *m
+	sized.spreadOver(max(n, 1))
+	return &sized
+}
+
+// WordEpsilon returns the ε that covers the whole of a word of n symbols.
+func (m *Mechanism) WordEpsilon(n int) float64 {
+	if m.adjacency == 0 || n <= m.adjacency {
+		return m.epsilon
+	}
+	return min(m.epsilon*float64(n)/float64(m.adjacency), math.MaxFloat64)
+}
+
+// Shuffle puts words in a random order, so that their places identify nobody.
+func (m *Mechanism) Shuffle(words []Word) {
+	m.random.Shuffle(len(words), func(i, j int) { words[i], words[j] = words[j], words[i] })
+}
+
 // Check returns the error that privatizing w would give: a symbol index out of
 // range, or no path of its length.
 func (m *Mechanism) Check(w Word) error {
 	if len(w) > m.longest {
-		return fault.Inputf("no feasible output: the input has %d symbols, and the chain's longest path has %d", len(w), m.longest)
+		return fault.Inputf("no feasible output: a sequence has %d symbols, and the chain's longest path has %d", len(w), m.longest)
 	}
 	return m.space.checkSymbols(w)
 }
@@ -99,8 +135,9 @@ func (m *Mechanism) checkAll(words []Word) error {
 // looksAhead reports whether a choice depends on the input that follows it.
 func (m *Mechanism) looksAhead() bool { return m.mode == Offline && !m.space.free }
 
-// Privatize releases each word independently. Only the offline mechanism on a
-// chain computes on the device; for the others it may be nil.
+// Privatize releases each word independently, in the order given: see
+// [Mechanism.Shuffle]. Only the offline mechanism on a chain computes on the
+// device; for the others it may be nil.
 func (m *Mechanism) Privatize(ctx context.Context, device *tensor.Device, words []Word) ([]Word, error) {
 	if err := m.checkAll(words); err != nil {
 		return nil, err
@@ -114,9 +151,9 @@ func (m *Mechanism) Privatize(ctx context.Context, device *tensor.Device, words 
 			return nil, err
 		}
 		released[i] = make(Word, len(w))
-		state := m.space.start()
+		sized, state := m.forLength(len(w)), m.space.start()
 		for t, symbol := range w {
-			state = m.step(state, symbol)
+			state = sized.step(state, symbol)
 			released[i][t] = state
 		}
 	}

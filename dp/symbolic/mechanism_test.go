@@ -31,7 +31,8 @@ func TestBadInputIsRefused(t *testing.T) {
 		"needs a device":         errorOf(offline.Privatize(t.Context(), nil, []Word{{0}})),
 		"only an online":         errorOf(offline.Stream()),
 		"every path":             errorOf(finite.WithoutDeadEnds()),
-		`did you mean "b"`:       errorOf(space.Encode([]string{"a", "B"})),
+		`did you mean "b"`:       errorOf(space.After("B")),
+		"set Options.Adjacency":  errorOf(must(New(space, Options{Mode: Online, Epsilon: 1})).Stream()),
 		"there are no symbols":   errorOf(Alphabet(nil)),
 		`"a" twice`:              errorOf(ChainFromMatrix([]string{"a", "a"}, [][]float64{{1, 0}, {0, 1}})),
 		"the entry is -1":        errorOf(ChainFromMatrix([]string{"a"}, [][]float64{{-1}})),
@@ -90,7 +91,7 @@ func TestRadiusHoldsUnderTheExactLaw(t *testing.T) {
 		x := randomWalk(random, space, 100)
 		for _, mode := range []Mode{Offline, Online} {
 			for _, epsilon := range []float64{0.01, 1, 10} {
-				m := must(New(space, Options{Mode: mode, Epsilon: epsilon}))
+				m := must(New(space, Options{Mode: mode, Epsilon: epsilon, Adjacency: 1}))
 				a, law := must(m.Accuracy(t.Context(), []Word{x})), must(m.Distances(t.Context(), x))
 				for _, risk := range []float64{0.5, 0.05, 1e-4} {
 					beyond := 0.0
@@ -106,8 +107,24 @@ func TestRadiusHoldsUnderTheExactLaw(t *testing.T) {
 	}
 }
 
+func TestUnknownSymbolsAlwaysCountAsChanged(t *testing.T) {
+	for _, space := range []*Space{must(Alphabet([]string{"a", "b"})), chainOf("a:ab b:a")} {
+		for _, mode := range []Mode{Offline, Online} {
+			m, x := must(New(space, Options{Mode: mode, Epsilon: 3})), spell(space, "a?b!")
+			law, want, mean := must(m.Law(t.Context(), x)), make([]float64, len(x)+1), 0.0
+			for _, y := range space.words(len(x)) {
+				want[Distance(x, y)] += math.Exp(law(y))
+				mean += math.Exp(law(y)) * float64(Distance(x, y))
+			}
+			require.Zero(t, want[0]+want[1])
+			require.InDeltaSlice(t, want, must(m.Distances(t.Context(), x)), 1e-12)
+			require.InDelta(t, mean, must(m.Accuracy(t.Context(), []Word{x})).Mean, 1e-12)
+		}
+	}
+}
+
 func TestTwoLanesHaveAQuadraticVariance(t *testing.T) {
 	space := afterA("a:bc b:b c:c")
-	a := must(must(New(space, Options{Mode: Offline, Epsilon: 0.01})).Accuracy(t.Context(), []Word{slices.Repeat(spell(space, "b"), 100)}))
+	a := must(must(New(space, Options{Mode: Offline, Epsilon: 0.01, Adjacency: 1})).Accuracy(t.Context(), []Word{slices.Repeat(spell(space, "b"), 100)}))
 	require.InDelta(t, 2350, a.Variance, 0.1)
 }

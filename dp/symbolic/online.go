@@ -12,22 +12,23 @@ type Stream struct {
 	last      int32
 }
 
-// Stream starts a new word. The mechanism must be [Online].
+// Stream starts a new word. The mechanism must be [Online], and have an
+// [Options.Adjacency], since no ε can be spread over a word of unknown length.
 func (m *Mechanism) Stream() (*Stream, error) {
 	if m.mode != Online {
 		return nil, fault.Inputf("only an online mechanism can answer symbol by symbol")
 	}
+	if m.adjacency == 0 {
+		return nil, fault.Inputf("a stream has no length for ε to cover: set Options.Adjacency to the number of symbols that it should cover")
+	}
 	return &Stream{mechanism: m, last: m.space.start()}, nil
 }
 
-// Next returns what to release in place of the word's next symbol.
+// Next returns what to release in place of the word's next symbol, which need
+// not be in the space. The error is always nil.
 func (s *Stream) Next(symbol string) (string, error) {
 	space := s.mechanism.space
-	truth, err := space.Index(symbol)
-	if err != nil {
-		return "", err
-	}
-	s.last = s.mechanism.step(s.last, truth)
+	s.last = s.mechanism.step(s.last, space.Find(symbol))
 	return space.symbols[s.last], nil
 }
 

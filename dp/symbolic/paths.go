@@ -76,16 +76,38 @@ func (m *Mechanism) sampleByPlan(ctx context.Context, b backend.Backend, plan pa
 	arena := backend.NewArena(b)
 	defer arena.Close()
 	s := &pathSampler{pathPlan: plan, mechanism: m, device: b}
-	if err := s.allocate(arena); err != nil {
-		return nil, err
+	// A batch has one penalty, so words that share one are brought together.
+	order := make([]int, len(words))
+	for i := range order {
+		order[i] = i
+	}
+	if m.adjacency == 0 {
+		slices.SortStableFunc(order, func(i, j int) int { return len(words[i]) - len(words[j]) })
+	}
+	given := words
+	words = make([]Word, len(given))
+	for at, i := range order {
+		words[at] = given[i]
 	}
 	// The words are laid end to end, and each symbol is replaced where it lies.
 	flat, released := slices.Concat(words...), make([]Word, len(words))
 	rest := flat
-	for i, x := range words {
-		released[i], rest = rest[:len(x):len(x)], rest[len(x):]
+	for at, x := range words {
+		released[order[at]], rest = rest[:len(x):len(x)], rest[len(x):]
+	}
+	// The device compares positions with states. No edge leads to the start, so as
+	// one more state it differs from every output, just as an unknown symbol must.
+	states := len(m.space.symbols)
+	for t, symbol := range flat {
+		if symbol == Unknown {
+			flat[t], states = m.space.start(), len(m.space.next)
+		}
+	}
+	if err := s.allocate(arena, states); err != nil {
+		return nil, err
 	}
 	for len(words) > 0 {
+		s.mechanism = m.forLength(len(words[0]))
 		bounds := s.nextBatch(words)
 		end := bounds[len(bounds)-1]
 		var err error
@@ -102,7 +124,7 @@ func (m *Mechanism) sampleByPlan(ctx context.Context, b backend.Backend, plan pa
 	return released, nil
 }
 
-func (s *pathSampler) allocate(arena *backend.Arena) error {
+func (s *pathSampler) allocate(arena *backend.Arena, states int) error {
 	space := s.mechanism.space
 	if space.edges() > math.MaxInt32 {
 		return fault.Inputf("the chain has more than %d edges", math.MaxInt32)
@@ -111,7 +133,7 @@ func (s *pathSampler) allocate(arena *backend.Arena) error {
 	for i, next := range space.next {
 		offsets = append(offsets, offsets[i]+int32(len(next)))
 	}
-	states, positions := len(space.symbols), max(s.batch, s.piece)
+	positions := max(s.batch, s.piece)
 	s.graph.States, s.hostUniforms = states, make([]float64, positions)
 	var errs [7]error
 	s.graph.Offsets, errs[0] = backend.AllocFrom(arena, offsets)
@@ -131,7 +153,7 @@ func (s *pathSampler) nextBatch(words []Word) []int {
 		return bounds
 	}
 	for i, x := range words[1:] {
-		if len(x) > s.whole || bounds[i+1]+len(x) > s.batch {
+		if len(x) > s.whole || bounds[i+1]+len(x) > s.batch || s.mechanism.adjacency == 0 && len(x) != len(words[0]) {
 			break
 		}
 		bounds = append(bounds, bounds[i+1]+len(x))

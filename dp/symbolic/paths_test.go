@@ -19,9 +19,10 @@ func TestThePlanNeverChangesTheRelease(t *testing.T) {
 	for _, n := range []int{0, 5, 40, 0, 1, 12, 13, 7, 7, 7, 39, 0} {
 		words = append(words, randomWord(random, space, n))
 	}
-	for _, epsilon := range []float64{1, 900} {
+	words[2][7] = Unknown
+	for _, o := range []Options{{Epsilon: 1, Adjacency: 1}, {Epsilon: 900, Adjacency: 1}, {Epsilon: 30}} {
 		mechanism := func() *Mechanism {
-			return must(New(space, Options{Mode: Offline, Epsilon: epsilon, Source: seeded(2)}))
+			return must(New(space, Options{Mode: Offline, Epsilon: o.Epsilon, Adjacency: o.Adjacency, Source: seeded(2)}))
 		}
 		want := must(mechanism().Privatize(t.Context(), device, words))
 		for _, plan := range []pathPlan{{whole: 40, batch: 40}, {whole: 12, batch: 15, piece: 4, marks: 10}, {piece: 1, marks: 40}, {piece: 64, marks: 1}} {
@@ -41,7 +42,7 @@ func TestPlansFitInLittleMemory(t *testing.T) {
 // behind by a factor far below the smallest float64.
 func TestWeightsNeverUnderflow(t *testing.T) {
 	space, device := afterA("a:bc b:b c:c d:d"), testdevice.Open(t)
-	m := must(New(space, Options{Mode: Offline, Epsilon: 20, Source: seeded(1)}))
+	m := must(New(space, Options{Mode: Offline, Epsilon: 20, Adjacency: 1, Source: seeded(1)}))
 	b, c, d := spell(space, "b"), spell(space, "c"), spell(space, "d")
 	tied := slices.Concat(slices.Repeat(b, 100), slices.Repeat(c, 100))
 	words := append(slices.Repeat([]Word{tied}, 200), slices.Concat(slices.Repeat(b, 110), slices.Repeat(c, 100)), slices.Repeat(d, 300))
@@ -60,7 +61,10 @@ func TestSamplesMatchEnumeration(t *testing.T) {
 	for tried := 0; tried < 12; {
 		space, epsilon := randomChain(random, 4, 0, 4), []float64{0.5, 3, 3000}[tried%3]
 		x := randomWord(random, space, 5)
-		m := must(New(space, Options{Mode: Offline, Epsilon: epsilon, Source: random}))
+		if tried%2 == 0 {
+			x[random.IntN(len(x))] = Unknown
+		}
+		m := must(New(space, Options{Mode: Offline, Epsilon: epsilon, Adjacency: 1, Source: random}))
 		if m.Check(x) != nil {
 			continue
 		}
@@ -88,12 +92,14 @@ func TestWalksHaveThePredictedError(t *testing.T) {
 	chain := randomChain(random, 30, 2, 5)
 	words := make([]Word, 300)
 	for i := range words {
-		words[i] = randomWalk(random, chain, 1+random.IntN(30))
+		if words[i] = randomWalk(random, chain, 1+random.IntN(30)); i%5 == 0 {
+			words[i][0] = Unknown
+		}
 	}
 	for _, space := range []*Space{chain, must(Alphabet(chain.symbols))} {
 		for _, mode := range []Mode{Offline, Online} {
-			for _, epsilon := range []float64{0.1, 1, 10} {
-				m := must(New(space, Options{Mode: mode, Epsilon: epsilon, Source: random}))
+			for _, o := range []Options{{Epsilon: 0.1, Adjacency: 1}, {Epsilon: 1, Adjacency: 1}, {Epsilon: 10, Adjacency: 1}, {Epsilon: 60}} {
+				m := must(New(space, Options{Mode: mode, Epsilon: o.Epsilon, Adjacency: o.Adjacency, Source: random}))
 				requireErrorAsPredicted(t, m, words, must(m.Privatize(t.Context(), device, words)))
 			}
 		}

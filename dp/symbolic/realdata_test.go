@@ -30,7 +30,7 @@ func checkRealData(t *testing.T, space *Space, words []Word) {
 	for _, mode := range []Mode{Offline, Online} {
 		for _, epsilon := range []float64{0.1, 1, 10} {
 			t.Run(fmt.Sprint(mode, " ", epsilon), func(t *testing.T) {
-				m := must(New(space, Options{Mode: mode, Epsilon: epsilon, Source: random}))
+				m := must(New(space, Options{Mode: mode, Epsilon: epsilon, Adjacency: 1, Source: random}))
 				requireErrorAsPredicted(t, m, words, must(m.Privatize(t.Context(), device, words)))
 			})
 		}

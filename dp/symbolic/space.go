@@ -12,8 +12,13 @@ import (
 	"github.com/gauntlet/gauntlet/internal/fault"
 )
 
-// Word is a sequence of indices into [Space.Symbols].
+// Word is a sequence of indices into [Space.Symbols]. An input may also hold
+// [Unknown].
 type Word []int32
+
+// Unknown stands for any symbol that is not in the space. It differs from every
+// symbol that can be released.
+const Unknown int32 = -1
 
 // Distance returns the number of positions at which two words of the same
 // length differ.
@@ -25,6 +30,17 @@ func Distance(a, b Word) int {
 		}
 	}
 	return d
+}
+
+// Unknowns counts the positions that hold [Unknown].
+func (w Word) Unknowns() int {
+	n := 0
+	for _, symbol := range w {
+		if symbol == Unknown {
+			n++
+		}
+	}
+	return n
 }
 
 // Space is the set of words that may be released. It never changes once made.
@@ -159,13 +175,28 @@ func (s *Space) After(start string) (*Space, error) {
 // Symbols returns the symbols, sorted.
 func (s *Space) Symbols() []string { return slices.Clone(s.symbols) }
 
-// Index returns the position of a symbol in [Space.Symbols]. It accepts either
-// of Unicode's ways to write an accented letter.
-func (s *Space) Index(symbol string) (int32, error) {
+// Firsts returns the states at which a word may begin, sorted.
+func (s *Space) Firsts() []int32 { return slices.Clone(s.next[s.start()]) }
+
+// Successors returns the states that may follow one, sorted.
+func (s *Space) Successors(state int32) []int32 { return slices.Clone(s.next[state]) }
+
+// Find returns the position of a symbol in [Space.Symbols], or [Unknown]. It
+// accepts either of Unicode's ways to write an accented letter.
+func (s *Space) Find(symbol string) int32 {
 	if i, ok := s.index[symbol]; ok {
-		return i, nil
+		return i
 	}
 	if i, ok := s.index[norm.NFC.String(symbol)]; ok {
+		return i
+	}
+	return Unknown
+}
+
+// Index is [Space.Find] for a public name: an unknown one is an error, which
+// quotes it.
+func (s *Space) Index(symbol string) (int32, error) {
+	if i := s.Find(symbol); i != Unknown {
 		return i, nil
 	}
 	problem := "it is not a state of the chain"
@@ -178,23 +209,23 @@ func (s *Space) Index(symbol string) (int32, error) {
 	return 0, fault.Inputf("unknown symbol %.64q: %s", symbol, problem)
 }
 
-// Encode turns symbols into a word.
+// Encode turns symbols into a word, with [Unknown] for those that are not in the
+// space. The error is always nil, since a failure would tell of the secret.
 func (s *Space) Encode(symbols []string) (Word, error) {
 	w := make(Word, len(symbols))
 	for t, symbol := range symbols {
-		var err error
-		if w[t], err = s.Index(symbol); err != nil {
-			return nil, err
-		}
+		w[t] = s.Find(symbol)
 	}
 	return w, nil
 }
 
-// Decode turns a word of this space's symbols back into them.
+// Decode turns a word of this space back into symbols, with "" for [Unknown].
 func (s *Space) Decode(w Word) []string {
 	symbols := make([]string, len(w))
 	for t, i := range w {
-		symbols[t] = s.symbols[i]
+		if i != Unknown {
+			symbols[t] = s.symbols[i]
+		}
 	}
 	return symbols
 }
@@ -216,7 +247,7 @@ func (s *Space) start() int32 { return int32(len(s.symbols)) }
 // checkSymbols refuses a word that was not encoded for this space.
 func (s *Space) checkSymbols(w Word) error {
 	for _, symbol := range w {
-		if symbol < 0 || symbol >= s.start() {
+		if symbol < Unknown || symbol >= s.start() {
 			return fault.Inputf("symbol index %d is outside the %d symbols", symbol, len(s.symbols))
 		}
 	}

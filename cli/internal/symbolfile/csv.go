@@ -2,6 +2,7 @@ package symbolfile
 
 import (
 	"bufio"
+	"cmp"
 	"errors"
 	"io"
 	"regexp"
@@ -34,21 +35,29 @@ type header struct {
 	wanted [2]int
 }
 
-// findHeader reads up to the first line that has both names, under any separator.
-func findHeader(r *bufio.Reader, names [2]string) (header, error) {
-	first := ""
-	for line, filled := 1, 0; filled < maxTitleLines; line++ {
+// names lists what a column may be called, the best first.
+type names []string
+
+func (n names) has(cell string) bool {
+	return slices.ContainsFunc(n, func(name string) bool { return strings.EqualFold(cell, strings.TrimSpace(name)) })
+}
+
+var (
+	errNoRows   = fault.Inputf("the file is empty")
+	errNoHeader = errors.New("no header")
+)
+
+// findHeader reads up to the first line that has both columns. The lines may be
+// secret, so it never quotes them.
+func findHeader(r *bufio.Reader, columns [2]names) (header, error) {
+	filled := 0
+	for line := 1; filled < maxTitleLines; line++ {
 		content, err := r.ReadSlice('\n')
-		for _, separator := range textfile.Separators {
-			h := header{Row: unguarded(textfile.Row{Cells: textfile.Split(string(content), separator), Line: line}), separator: separator}
-			if found, err := h.locate(names); found {
-				return h, err
-			}
+		if h, found := asHeader(string(content), line, columns); found {
+			return h, cmp.Or(h.checkUnique(h.wanted[0]), h.checkUnique(h.wanted[1]))
 		}
-		if trimmed := strings.TrimSpace(string(content)); trimmed != "" {
-			if filled++; filled == 1 {
-				first = trimmed
-			}
+		if strings.TrimSpace(string(content)) != "" {
+			filled++
 		}
 		if errors.Is(err, io.EOF) || errors.Is(err, bufio.ErrBufferFull) {
 			break
@@ -57,45 +66,55 @@ func findHeader(r *bufio.Reader, names [2]string) (header, error) {
 			return header{}, err
 		}
 	}
-	return header{}, fault.Inputf("no header names both the columns %q and %q: the file starts with %.200q", names[0], names[1], first)
+	if filled == 0 {
+		return header{}, errNoRows
+	}
+	return header{}, fault.Inputf("%w names both the columns %q and %q", errNoHeader, columns[0][0], columns[1][0])
 }
 
-func (h *header) locate(names [2]string) (found bool, err error) {
-	for k, name := range names {
-		named := func(cell string) bool { return strings.EqualFold(cell, strings.TrimSpace(name)) }
-		if h.wanted[k] = slices.IndexFunc(h.Cells, named); h.wanted[k] < 0 {
-			return false, nil
-		}
-		if slices.ContainsFunc(h.Cells[h.wanted[k]+1:], named) {
-			err = fault.Inputf("line %d: two columns are called %q", h.Line, name)
+// asHeader looks for both columns in a line, under any separator.
+func asHeader(content string, line int, columns [2]names) (header, bool) {
+	for _, separator := range textfile.Separators {
+		h := header{Row: unguarded(textfile.Row{Cells: textfile.Split(content, separator), Line: line}), separator: separator}
+		if h.wanted = [2]int{h.find(columns[0]), h.find(columns[1])}; min(h.wanted[0], h.wanted[1]) >= 0 {
+			return h, true
 		}
 	}
-	return true, err
+	return header{}, false
 }
 
-// eachPair visits the cells of two named columns, row by row.
-func eachPair(r io.Reader, names [2]string, visit func(pair [2]string, line int) error) error {
-	buffered := bufio.NewReaderSize(textfile.Reader(r), maxLine)
-	h, err := findHeader(buffered, names)
-	if err != nil {
-		return err
+// find returns the position of a column, or -1.
+func (h header) find(column names) int {
+	for _, name := range column {
+		if at := slices.IndexFunc(h.Cells, names{name}.has); at >= 0 {
+			return at
+		}
 	}
-	return textfile.EachRow(buffered, h.separator, h.Line, func(r textfile.Row) error {
+	return -1
+}
+
+func (h header) checkUnique(at int) error {
+	if slices.ContainsFunc(h.Cells[at+1:], names{h.Cells[at]}.has) {
+		return fault.Inputf("line %d: two columns are called %q", h.Line, h.Cells[at])
+	}
+	return nil
+}
+
+// eachRow visits the rows below the header, each with a cell for every column.
+func (h header) eachRow(r io.Reader, visit func(textfile.Row) error) error {
+	return textfile.EachRow(r, h.separator, h.Line, func(r textfile.Row) error {
 		if len(r.Cells) > len(h.Cells) {
 			return fault.Inputf("line %d has %d cells and the header has %d: put quotes around a cell that holds %q",
 				r.Line, len(r.Cells), len(h.Cells), h.separator)
 		}
-		var pair [2]string
-		for k, at := range h.wanted {
-			if at >= len(r.Cells) || r.Cells[at] == "" {
-				return fault.Inputf("line %d has nothing in the column %q", r.Line, names[k])
-			}
-			pair[k] = unguard(r.Cells[at])
-			if err := textfile.Check(pair[k], r.Line); err != nil {
-				return err
-			}
+		r.Cells = append(unguarded(r).Cells, make([]string, len(h.Cells)-len(r.Cells))...)
+		if !slices.ContainsFunc(h.wanted[:], func(at int) bool { return !strings.EqualFold(r.Cells[at], h.Cells[at]) }) {
+			return nil // The header again, where two tables were joined.
 		}
-		return visit(pair, r.Line)
+		if err := checkText(r.Line, r.Cells[h.wanted[0]], r.Cells[h.wanted[1]]); err != nil {
+			return err
+		}
+		return visit(r)
 	})
 }
 

@@ -72,7 +72,7 @@ func ReadMatrix(r io.Reader) (*Matrix, error) {
 
 // readCells returns the rows below any title. The last line shows the separator.
 func readCells(r io.Reader) ([]textfile.Row, error) {
-	raw, err := io.ReadAll(textfile.Reader(r))
+	raw, err := io.ReadAll(openText(r))
 	if err != nil {
 		return nil, err
 	}

@@ -2,6 +2,7 @@ package symbolfile
 
 import (
 	"io"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -10,34 +11,81 @@ import (
 	"github.com/gauntlet/gauntlet/internal/textfile"
 )
 
-// ReadAlphabet returns the symbols of a file, which are separated by spaces or
-// line ends. An event log's may hold spaces, so each has a line to itself, unless
-// there is only one line.
-func (f Format) ReadAlphabet(r io.Reader) ([]string, error) {
-	content, err := io.ReadAll(textfile.Reader(r))
+// Alphabet is the lines of a file of symbols, without the blank ones.
+type Alphabet []string
+
+// ReadAlphabet reads a file of symbols.
+func ReadAlphabet(r io.Reader) (Alphabet, error) {
+	content, err := io.ReadAll(openText(r))
 	if err != nil {
 		return nil, err
 	}
-	var symbols []string
-	whole := f.IsLog() && strings.Contains(strings.TrimSpace(string(content)), "\n")
+	var lines Alphabet
 	for i, line := range strings.Split(string(content), "\n") {
 		if err := textfile.Check(line, i+1); err != nil {
 			return nil, err
 		}
-		if !whole {
-			symbols = append(symbols, strings.Fields(line)...)
-		} else if line = strings.TrimSpace(line); line != "" {
-			symbols = append(symbols, line)
+		if line = strings.TrimSpace(line); line != "" {
+			lines = append(lines, line)
 		}
 	}
-	return symbols, nil
+	return lines, nil
 }
 
-// ReadEdges returns the chain of a table with the columns from and to.
+// Words returns the symbols, taking spaces and line ends to separate them.
+func (a Alphabet) Words() []string { return strings.Fields(strings.Join(a, " ")) }
+
+// Activities returns the symbols of an event log. They may hold spaces, so each
+// has a line to itself, unless there is only one line. The lines may be a column
+// of a table, with its quotes and its header.
+func (a Alphabet) Activities(f Format) []string {
+	if len(a) == 1 {
+		return a.Words()
+	}
+	var symbols []string
+	for _, line := range a {
+		for _, separator := range ",;" {
+			if cells := textfile.Split(line, separator); len(cells) <= 1 && (cells != nil || strings.Trim(line, ",;") == "") {
+				line = strings.Join(cells, "")
+			}
+		}
+		if line != "" {
+			symbols = append(symbols, unguard(line))
+		}
+	}
+	if len(symbols) > 0 && (activityNames.has(symbols[0]) || names{f.Activity}.has(symbols[0])) {
+		return symbols[1:]
+	}
+	return symbols
+}
+
+// weightColumn matches the name of a column in which 0 means no edge.
+var weightColumn = regexp.MustCompile(`(?i)^(p|pr|n|w|rate|share|chance|value|counts?|weights?|freq.*)$|prob`)
+
+// ReadEdges returns the chain of a table with the columns from and to. A row
+// with a probability or count of 0 is no edge. Nor are the starts and ends that
+// [WriteChain] writes.
 func ReadEdges(r io.Reader) (*symbolic.Space, error) {
+	text := openText(r)
+	h, err := findHeader(text, [2]names{{"from"}, {"to"}})
+	if err != nil {
+		return nil, err
+	}
 	var edges []symbolic.Edge
-	err := eachPair(r, [2]string{"from", "to"}, func(pair [2]string, _ int) error {
-		edges = append(edges, symbolic.Edge{From: pair[0], To: pair[1]})
+	weighted := slices.ContainsFunc(h.Cells, weightColumn.MatchString)
+	err = h.eachRow(text, func(r textfile.Row) error {
+		e := symbolic.Edge{From: r.Cells[h.wanted[0]], To: r.Cells[h.wanted[1]]}
+		possible, err := h.isPossible(r, weighted)
+		switch {
+		case err != nil:
+			return err
+		case e.From == "" || e.To == "":
+			if !weighted {
+				return fault.Inputf("line %d has nothing in the column from or to", r.Line)
+			}
+		case possible:
+			edges = append(edges, e)
+		}
 		return nil
 	})
 	if err != nil {
@@ -47,6 +95,28 @@ func ReadEdges(r io.Reader) (*symbolic.Space, error) {
 		return nil, fault.Inputf("there are no edges below the header")
 	}
 	return symbolic.Chain(edges)
+}
+
+// isPossible reads an edge's weights. Without any, a 0 in another column might be
+// a probability or might be a distance, and is refused.
+func (h header) isPossible(r textfile.Row, weighted bool) (bool, error) {
+	possible := true
+	for at, name := range h.Cells {
+		if name == "" || slices.Contains(h.wanted[:], at) {
+			continue
+		}
+		value, err := parseNumber(strings.TrimSuffix(r.Cells[at], "%"))
+		switch {
+		case weightColumn.MatchString(name):
+			if err != nil || !(value >= 0) {
+				return false, fault.Inputf("line %d: the column %q has %.64q, but needs a number that is at least 0", r.Line, name, r.Cells[at])
+			}
+			possible = possible && value > 0
+		case !weighted && err == nil && value == 0:
+			return false, fault.Inputf("line %d has 0 in the column %q: call the column probability if that means no edge, or else remove it", r.Line, name)
+		}
+	}
+	return possible, nil
 }
 
 // ReadTransitions returns the chain of a square [Matrix]. States without names
