@@ -3,6 +3,7 @@ package dp
 import (
 	"cmp"
 	"math"
+	"slices"
 
 	"github.com/gauntlet/gauntlet/internal/fault"
 )
@@ -12,17 +13,6 @@ const (
 	minNoise = 0.01
 	maxNoise = 1e4
 )
-
-// orders are the Rényi orders that are tried. They include the defaults of Opacus.
-var orders = func() (all []float64) {
-	for tenths := 11; tenths < 110; tenths++ {
-		all = append(all, float64(tenths)/10)
-	}
-	for whole := 11; whole < 64; whole++ {
-		all = append(all, float64(whole))
-	}
-	return append(all, 64, 80, 96, 128, 192, 256, 384, 512, 768, 1024)
-}()
 
 // SampledGaussian is one release of a sum with Gaussian noise. Each participant
 // joins it independently and in secret, and adds a vector no longer than S.
@@ -45,9 +35,12 @@ func (m SampledGaussian) check() error {
 
 // Accountant adds up the privacy that releases cost, where neighbors differ by
 // one participant's presence. The zero value has spent nothing.
-type Accountant struct{ spent []expense }
+type Accountant struct {
+	// spent is sorted by mechanism, so that the order of spending changes no digit.
+	spent []expense
+}
 
-// expense is a run of equal releases, with the divergence of one at each order.
+// expense is all releases of a mechanism, with the Rényi divergence of one at each order.
 type expense struct {
 	mechanism   SampledGaussian
 	releases    int
@@ -62,19 +55,23 @@ func (a *Accountant) Spend(m SampledGaussian, releases int) error {
 	if err := m.check(); err != nil || releases == 0 || m.SamplingRate == 0 {
 		return err
 	}
-	if n := len(a.spent); n > 0 && a.spent[n-1].mechanism == m {
-		a.spent[n-1].releases += releases
-		return nil
+	i, found := slices.BinarySearchFunc(a.spent, m, func(e expense, m SampledGaussian) int {
+		return cmp.Or(cmp.Compare(e.mechanism.SamplingRate, m.SamplingRate), cmp.Compare(e.mechanism.NoiseMultiplier, m.NoiseMultiplier))
+	})
+	if !found {
+		a.spent = slices.Insert(a.spent, i, expense{mechanism: m, divergences: m.divergences()})
 	}
-	e := expense{m, releases, make([]float64, len(orders))}
-	for i, order := range orders {
-		e.divergences[i] = m.renyi(order)
+	if releases > math.MaxInt-a.spent[i].releases {
+		return fault.Inputf("the number of releases cannot exceed %d", math.MaxInt)
 	}
-	a.spent = append(a.spent, e)
+	a.spent[i].releases += releases
 	return nil
 }
 
-// Guarantee returns the least ε that any order gives for all releases so far.
+// Guarantee returns an ε that holds for all releases so far, and is never below
+// the true one. It is the lesser of the bounds from the privacy loss distribution
+// and from Rényi divergences, and depends only on δ and on how often each
+// mechanism was spent.
 func (a *Accountant) Guarantee(delta float64) (Guarantee, error) {
 	if !(0 < delta && delta < 1) {
 		return Guarantee{}, fault.Inputf("δ must be above 0 and below 1, not %v", delta)
@@ -82,44 +79,5 @@ func (a *Accountant) Guarantee(delta float64) (Guarantee, error) {
 	if len(a.spent) == 0 {
 		return Guarantee{Delta: delta}, nil
 	}
-	epsilon := math.Inf(1)
-	for i, order := range orders {
-		total := 0.0
-		for _, e := range a.spent {
-			total += float64(e.releases) * e.divergences[i]
-		}
-		epsilon = min(epsilon, epsilonAt(order, total, delta))
-	}
-	return Guarantee{Epsilon: epsilon, Delta: delta}, nil
-}
-
-// NoiseFor returns the least noise multiplier, to one part in a million, with
-// which that many releases at a sampling rate meet the target.
-func NoiseFor(target Guarantee, rate float64, releases int) (float64, error) {
-	if !(0 < target.Epsilon && target.Epsilon <= math.MaxFloat64) {
-		return 0, fault.Inputf("ε must be finite and above 0, not %v", target.Epsilon)
-	}
-	cost := func(noise float64) (float64, error) {
-		var a Accountant
-		spendErr := a.Spend(SampledGaussian{SamplingRate: rate, NoiseMultiplier: noise}, releases)
-		g, err := a.Guarantee(target.Delta)
-		return g.Epsilon, cmp.Or(spendErr, err)
-	}
-	if least, err := cost(maxNoise); err != nil {
-		return 0, err
-	} else if least > target.Epsilon {
-		return 0, fault.Inputf("ε = %v is out of reach: the noise multiplier %v still gives %.3g", target.Epsilon, maxNoise, least)
-	}
-	low, high := minNoise, maxNoise
-	for high > low*(1+1e-6) {
-		middle := math.Sqrt(low * high)
-		if epsilon, err := cost(middle); err != nil {
-			return 0, err
-		} else if epsilon <= target.Epsilon {
-			high = middle
-		} else {
-			low = middle
-		}
-	}
-	return high, nil
+	return Guarantee{Epsilon: min(pldEpsilon(a.spent, delta), renyiEpsilon(a.spent, delta)), Delta: delta}, nil
 }

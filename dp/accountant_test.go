@@ -1,117 +1,215 @@
 package dp
 
 import (
+	"encoding/json"
+	"fmt"
 	"math"
+	"math/rand/v2"
+	"os"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	"gonum.org/v1/gonum/floats"
+
+	"github.com/gauntlet/gauntlet/internal/fault"
 )
 
-func spent(t *testing.T, m SampledGaussian, releases int, delta float64) float64 {
+func expenses(t testing.TB, m SampledGaussian, releases int) []expense {
 	t.Helper()
 	var a Accountant
 	require.NoError(t, a.Spend(m, releases))
+	return a.spent
+}
+
+func epsilonOf(t testing.TB, a Accountant, delta float64) float64 {
+	t.Helper()
 	g, err := a.Guarantee(delta)
 	require.NoError(t, err)
 	return g.Epsilon
 }
 
-// The figures are from opacus/tests/accountants_test.py at 06cfae2.
-func TestAccountantMatchesOpacus(t *testing.T) {
-	epsilon := spent(t, SampledGaussian{SamplingRate: 0.04, NoiseMultiplier: 1.5}, 2250, 1e-5)
-	assert.InEpsilon(t, 7.32911117143, epsilon, 1e-8)
-	// Its search stops once ε is within 0.01 of the target, and ours goes on.
-	for releases, want := range map[int]float64{2250: 1.416, 2000: 1.3562} {
-		noise, err := NoiseFor(Guarantee{Epsilon: 8, Delta: 1e-5}, 0.04, releases)
+func spent(t testing.TB, m SampledGaussian, releases int, delta float64) float64 {
+	t.Helper()
+	return epsilonOf(t, Accountant{expenses(t, m, releases)}, delta)
+}
+
+// testdata/peers.py writes the figures, with the versions that gave them.
+func TestAccountantMatchesItsPeers(t *testing.T) {
+	var peers struct {
+		Cases []struct {
+			Rate, Noise, Delta float64
+			Releases           int
+			DPAccounting       float64 `json:"dp_accounting"`
+			OpacusLower        float64 `json:"opacus_lower"`
+			OpacusUpper        float64 `json:"opacus_upper"`
+		}
+		Noises []struct {
+			Rate, Epsilon, Delta float64
+			Releases             int
+			DPAccounting         float64 `json:"dp_accounting"`
+		}
+	}
+	raw, err := os.ReadFile("testdata/peers.json")
+	require.NoError(t, err)
+	require.NoError(t, json.Unmarshal(raw, &peers))
+	require.NotEmpty(t, peers.Cases)
+	require.NotEmpty(t, peers.Noises)
+	for _, c := range peers.Cases {
+		epsilon := spent(t, SampledGaussian{c.Rate, c.Noise}, c.Releases, c.Delta)
+		t.Logf("%+v: %.6g", c, epsilon)
+		slack := 0.001
+		if c.Releases >= 1e5 {
+			slack = 0.007
+		}
+		assert.InEpsilon(t, c.DPAccounting, epsilon, slack, "%+v", c)
+		if c.Rate == 1 {
+			assert.GreaterOrEqual(t, epsilon, gaussianEpsilon(math.Sqrt(float64(c.Releases))/c.Noise, c.Delta), "%+v", c)
+		}
+		if c.OpacusUpper > 0 {
+			assert.GreaterOrEqual(t, epsilon, c.OpacusLower, "%+v", c)
+			assert.LessOrEqual(t, epsilon, c.OpacusUpper*1.001, "%+v", c)
+		}
+	}
+	for _, c := range peers.Noises {
+		noise, err := NoiseFor(Guarantee{c.Epsilon, c.Delta}, c.Rate, c.Releases)
 		require.NoError(t, err)
-		assert.InEpsilon(t, want, noise, 1e-3)
-		t.Logf("noise %.5f, published %v", noise, want)
+		t.Logf("%+v: %.6g", c, noise)
+		assert.InEpsilon(t, c.DPAccounting, noise, 0.001, "%+v", c)
 	}
 }
 
-// The figures are from rdp_privacy_accountant_test.py of dp_accounting at 0b109e9.
-func TestAccountantMatchesGoogle(t *testing.T) {
-	m := SampledGaussian{SamplingRate: 0.01, NoiseMultiplier: 2.5}
-	for order, want := range map[float64]float64{2.5: 1.08548710e-03, 5: 2.18075656e-03, 50: 2.38460375e-02, 100: 1.67416308e02} {
-		assert.InEpsilon(t, want, 50*m.renyi(order), 1e-3, "order %v", order)
-		t.Logf("order %v: %.8e, published %.8e", order, 50*m.renyi(order), want)
-	}
-	// At order 1.5 its figure is 3% above the integral, and TensorFlow Privacy's is 0.00065.
-	assert.InDelta(t, 0.00065, 50*m.renyi(1.5), 1e-6)
-	assert.Less(t, 50*m.renyi(1.5), 6.70579741e-04)
-
-	assert.InEpsilon(t, 1.32783806176, epsilonAt(32, 1.1, 1e-5), 1e-10)
-	assert.InEpsilon(t, 1, spent(t, SampledGaussian{SamplingRate: 1, NoiseMultiplier: 4.530877117}, 1, 1e-6), 1e-3)
+func logUniform(random *rand.Rand, low, high float64) float64 {
+	return low * math.Pow(high/low, random.Float64())
 }
 
-// integrated is the definition of the divergence, by the trapezoid rule.
-func integrated(m SampledGaussian, order float64) float64 {
-	var logs []float64
-	variance, step := m.NoiseMultiplier*m.NoiseMultiplier, min(m.NoiseMultiplier, m.NoiseMultiplier*m.NoiseMultiplier)/8
-	for i := 0.0; i*step < order+24*m.NoiseMultiplier; i++ {
-		x := i*step - 12*m.NoiseMultiplier
-		ratio := floats.LogSumExp([]float64{math.Log1p(-m.SamplingRate), math.Log(m.SamplingRate) + (2*x-1)/(2*variance)})
-		logs = append(logs, order*ratio-x*x/(2*variance))
+func TestEpsilonLiesBetweenAnAttackAndTheRenyiBound(t *testing.T) {
+	check := func(m SampledGaussian, releases int, delta float64) {
+		a := Accountant{expenses(t, m, releases)}
+		epsilon, name := epsilonOf(t, a, delta), fmt.Sprint(m, releases, delta)
+		assert.GreaterOrEqual(t, epsilon, attackEpsilon(m, releases, delta), name)
+		assert.LessOrEqual(t, epsilon, renyiEpsilon(a.spent, delta), name)
+		assert.Less(t, epsilon, math.Inf(1), name)
 	}
-	return (floats.LogSumExp(logs) + math.Log(step/math.Sqrt(2*math.Pi*variance))) / (order - 1)
-}
-
-func TestDivergenceMatchesItsIntegral(t *testing.T) {
-	for _, rate := range []float64{1e-4, 0.01, 0.1, 0.5, 0.99, 1} {
-		for _, noise := range []float64{0.1, 0.7, 2.5, 30, 1e3} {
-			for _, order := range []float64{1.1, 1.5, 2, 3.7, 10.9, 32, 256} {
-				m := SampledGaussian{SamplingRate: rate, NoiseMultiplier: noise}
-				want := integrated(m, order)
-				assert.InDelta(t, want, m.renyi(order), 1e-6*math.Abs(want)+1e-10, "%+v at order %v", m, order)
+	for _, rate := range []float64{5e-324, 1e-9, 1 - 1e-16, 1} {
+		for _, noise := range []float64{minNoise, 1, maxNoise} {
+			for _, releases := range []int{1, 1e6, math.MaxInt} {
+				for _, delta := range []float64{5e-324, 1e-150, 0.999} {
+					check(SampledGaussian{rate, noise}, releases, delta)
+				}
 			}
 		}
 	}
-}
-
-// Without sampling the exact δ of an ε is known (Balle and Wang, 2018).
-func TestGuaranteeIsNeverBelowTheExactOne(t *testing.T) {
-	phi := func(x float64) float64 { return math.Erfc(-x/math.Sqrt2) / 2 }
-	for _, noise := range []float64{0.8, 3, 20, 200} {
-		for _, releases := range []int{1, 10, 50} {
-			epsilon, mu := spent(t, SampledGaussian{SamplingRate: 1, NoiseMultiplier: noise}, releases, 1e-5), math.Sqrt(float64(releases))/noise
-			exact := phi(mu/2-epsilon/mu) - math.Exp(epsilon)*phi(-mu/2-epsilon/mu)
-			assert.Less(t, exact, 1e-5)
-			assert.Greater(t, exact, 1e-7)
-		}
+	random := rand.New(rand.NewPCG(1, 2))
+	for range 100 {
+		m := SampledGaussian{logUniform(random, 1e-6, 1), logUniform(random, 0.05, 100)}
+		check(m, int(logUniform(random, 1, 1e6)), logUniform(random, 1e-20, 0.1))
 	}
 }
 
+func TestEpsilonIsMonotone(t *testing.T) {
+	random := rand.New(rand.NewPCG(3, 4))
+	for range 30 {
+		q, z := logUniform(random, 1e-3, 0.9), logUniform(random, 0.4, 50)
+		releases, delta := int(logUniform(random, 1, 1e4)), logUniform(random, 1e-12, 1e-5)
+		epsilon, name := spent(t, SampledGaussian{q, z}, releases, delta), fmt.Sprint(q, z, releases, delta)
+		assert.Greater(t, spent(t, SampledGaussian{q, z}, releases+1, delta), epsilon, name)
+		assert.Greater(t, spent(t, SampledGaussian{q * 1.01, z}, releases, delta), epsilon, name)
+		assert.Less(t, spent(t, SampledGaussian{q, z * 1.01}, releases, delta), epsilon, name)
+		assert.Less(t, spent(t, SampledGaussian{q, z}, releases, delta*1.1), epsilon, name)
+	}
+}
+
+func TestGuaranteeDependsOnlyOnWhatWasSpent(t *testing.T) {
+	mechanisms := []SampledGaussian{{0.1, 1}, {0.02, 3}, {0.1, 0.8}}
+	var stepwise, atOnce Accountant
+	before := 0.0
+	for round := range 30 {
+		require.NoError(t, stepwise.Spend(mechanisms[round%3], 1))
+		epsilon := epsilonOf(t, stepwise, 1e-5)
+		assert.Greater(t, epsilon, 0.999*before)
+		before = epsilon
+	}
+	for _, i := range []int{2, 0, 1} {
+		require.NoError(t, atOnce.Spend(mechanisms[i], 10))
+	}
+	assert.Equal(t, before, epsilonOf(t, atOnce, 1e-5))
+}
+
+// Gaussian releases add up to one whose 1/z² is the sum of theirs.
 func TestMixedReleasesCompose(t *testing.T) {
-	var a Accountant
-	for _, noise := range []float64{3, 4, 4, 3} {
-		require.NoError(t, a.Spend(SampledGaussian{SamplingRate: 1, NoiseMultiplier: noise}, 1))
+	for kinds, slack := range map[int]float64{2: 1.002, 20: 1.002, pldMaxMechanisms + 1: 1.1} {
+		var a Accountant
+		precision := 0.0
+		for i := range kinds {
+			noise := 3 + float64(i)
+			require.NoError(t, a.Spend(SampledGaussian{1, noise}, 1+i%3))
+			precision += float64(1+i%3) / (noise * noise)
+		}
+		exact := gaussianEpsilon(math.Sqrt(precision), 1e-5)
+		assert.GreaterOrEqual(t, epsilonOf(t, a, 1e-5), exact)
+		assert.Less(t, epsilonOf(t, a, 1e-5), exact*slack)
 	}
-	g, err := a.Guarantee(1e-5)
-	require.NoError(t, err)
-	// 1/3² + 1/4² = 1/2.4².
-	assert.InEpsilon(t, spent(t, SampledGaussian{SamplingRate: 1, NoiseMultiplier: 2.4}, 2, 1e-5), g.Epsilon, 1e-12)
-	assert.Zero(t, spent(t, SampledGaussian{SamplingRate: 0.5, NoiseMultiplier: 1}, 0, 1e-5))
+}
+
+func TestWhatRevealsNothingCostsNothing(t *testing.T) {
+	assert.Zero(t, spent(t, SampledGaussian{0.5, 1}, 0, 1e-5))
+	assert.Zero(t, spent(t, SampledGaussian{0, 1}, 10, 1e-5))
+	// The participant joins at all with a probability just below δ, then just above.
+	assert.Zero(t, spent(t, SampledGaussian{1e-6, minNoise}, 9, 1e-5))
+	assert.Greater(t, spent(t, SampledGaussian{1e-6, minNoise}, 11, 1e-5), 4000.0)
 }
 
 func TestNoiseForIsTheLeastThatSuffices(t *testing.T) {
-	for _, epsilon := range []float64{0.1, 50} {
-		noise, err := NoiseFor(Guarantee{Epsilon: epsilon, Delta: 1e-6}, 0.1, 300)
+	for _, c := range []struct {
+		target   Guarantee
+		rate     float64
+		releases int
+	}{
+		{Guarantee{0.1, 1e-6}, 0.1, 300}, {Guarantee{50, 1e-6}, 0.1, 300}, {Guarantee{1, 1e-5}, 1, 1},
+		{Guarantee{1e-4, 1e-3}, 0.01, 10}, {Guarantee{2, 1e-30}, 1e-3, 1e6}, {Guarantee{2, 1e-250}, 0.5, 10},
+	} {
+		noise, err := NoiseFor(c.target, c.rate, c.releases)
 		require.NoError(t, err)
-		assert.LessOrEqual(t, spent(t, SampledGaussian{SamplingRate: 0.1, NoiseMultiplier: noise}, 300, 1e-6), epsilon)
-		assert.Greater(t, spent(t, SampledGaussian{SamplingRate: 0.1, NoiseMultiplier: noise * 0.9999}, 300, 1e-6), epsilon)
+		assert.LessOrEqual(t, spent(t, SampledGaussian{c.rate, noise}, c.releases, c.target.Delta), c.target.Epsilon, "%+v", c)
+		assert.Greater(t, spent(t, SampledGaussian{c.rate, noise * 0.99999}, c.releases, c.target.Delta), c.target.Epsilon, "%+v", c)
 	}
+	noise, err := NoiseFor(Guarantee{1e9, 1e-5}, 0.1, 10)
+	require.NoError(t, err)
+	assert.InEpsilon(t, minNoise, noise, 2e-6)
 }
 
 func TestAccountantRefusesBadInput(t *testing.T) {
 	var a Accountant
 	for _, m := range []SampledGaussian{{-0.1, 1}, {1.1, 1}, {math.NaN(), 1}, {0.1, 0}, {0.1, math.NaN()}, {0.1, math.Inf(1)}} {
-		require.Error(t, a.Spend(m, 1), "%+v", m)
+		assert.True(t, fault.IsInput(a.Spend(m, 1)), "%+v", m)
 	}
-	require.Error(t, a.Spend(SampledGaussian{0.1, 1}, -1))
-	for _, g := range []Guarantee{{1, 0}, {1, 1}, {1, math.NaN()}, {0, 1e-5}, {math.NaN(), 1e-5}, {1e-6, 1e-5}} {
+	require.ErrorContains(t, a.Spend(SampledGaussian{0.1, 1}, -1), "cannot be -1")
+	require.NoError(t, a.Spend(SampledGaussian{0.1, 1}, math.MaxInt))
+	require.ErrorContains(t, a.Spend(SampledGaussian{0.1, 1}, 1), "cannot exceed")
+	for _, g := range []Guarantee{{1, 0}, {1, 1}, {1, math.NaN()}, {0, 1e-5}, {math.NaN(), 1e-5}, {1e-6, 1e-9}} {
 		_, err := NoiseFor(g, 0.1, 10)
-		require.Error(t, err, "%+v", g)
+		assert.True(t, fault.IsInput(err), "%+v", g)
+	}
+}
+
+func BenchmarkAccountant(b *testing.B) {
+	for _, c := range []struct {
+		SampledGaussian
+		releases int
+	}{{SampledGaussian{0.1, 1}, 100}, {SampledGaussian{0.04, 1.5}, 2250}, {SampledGaussian{0.001, 0.8}, 1e4}, {SampledGaussian{0.01, 5}, 1e6}} {
+		a := Accountant{expenses(b, c.SampledGaussian, c.releases)}
+		target := Guarantee{epsilonOf(b, a, 1e-5), 1e-5}
+		name := fmt.Sprintf("q=%v,z=%v,T=%v", c.SamplingRate, c.NoiseMultiplier, c.releases)
+		b.Run("Guarantee/"+name, func(b *testing.B) {
+			for b.Loop() {
+				epsilonOf(b, a, 1e-5)
+			}
+		})
+		b.Run("NoiseFor/"+name, func(b *testing.B) {
+			for b.Loop() {
+				_, err := NoiseFor(target, c.SamplingRate, c.releases)
+				require.NoError(b, err)
+			}
+		})
 	}
 }

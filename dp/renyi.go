@@ -12,6 +12,40 @@ const (
 	maxTerms   = 20_000
 )
 
+// orders are the Rényi orders that are tried. They include the defaults of Opacus.
+var orders = func() (all []float64) {
+	for tenths := 11; tenths < 110; tenths++ {
+		all = append(all, float64(tenths)/10)
+	}
+	for whole := 11; whole < 64; whole++ {
+		all = append(all, float64(whole))
+	}
+	return append(all, 64, 80, 96, 128, 192, 256, 384, 512, 768, 1024)
+}()
+
+// renyiEpsilon returns the least ε that any order gives. It is looser than the
+// privacy loss distribution's, but needs no grid and so holds at any scale.
+func renyiEpsilon(spent []expense, delta float64) float64 {
+	epsilon := math.Inf(1)
+	for i, order := range orders {
+		total := 0.0
+		for _, e := range spent {
+			total += float64(e.releases) * e.divergences[i]
+		}
+		epsilon = min(epsilon, epsilonAt(order, total, delta))
+	}
+	return epsilon
+}
+
+// divergences returns the divergence of one release at each of the orders.
+func (m SampledGaussian) divergences() []float64 {
+	all := make([]float64, len(orders))
+	for i, order := range orders {
+		all[i] = m.renyi(order)
+	}
+	return all
+}
+
 // renyi returns the Rényi divergence of one release, at an order α above 1.
 //
 // It is log(A)/(α−1), where A is the mean of (1 − q + q·e^((2x−1)/2σ²))^α over
