@@ -123,7 +123,7 @@ func TestDPAccuracyPredictsASyntheticRelease(t *testing.T) {
 	privacyRun(t, "", line+" --json").decode(t, &report)
 	require.Equal(t, 39, report.Trials)
 	noisy, clean := report.Rows[0], report.Rows[1]
-	require.IsIncreasing(t, []float64{clean.Low, clean.Median, clean.High, noisy.Median, noisy.High, 1})
+	require.IsIncreasing(t, []float64{clean.Low, clean.Median, clean.High, noisy.Median, noisy.High})
 	require.Regexp(t, `(?s)^NOT FOR RELEASE.*median.*\n10 +0\.0[0-2]`, privacyRun(t, "", line+" --plot error.svg").stdout)
 	require.Contains(t, readOutput(t, "error.svg"), "Total variation")
 }

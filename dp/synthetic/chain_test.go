@@ -20,14 +20,14 @@ func TestLogsOfManyShapesAreReproduced(t *testing.T) {
 		for _, target := range [][2]float64{{1, 0.16}, {5, 0.09}} {
 			var distances []float64
 			var c *Chain
-			for range 3 {
+			for range 7 {
 				c = must(Learn(t.Context(), numbered(s.symbols), words, Options{Epsilon: target[0], Source: random}))
 				distances = append(distances, truth.Distance(NewProfile(must(c.Sample(t.Context())))))
 			}
 			slices.Sort(distances)
-			t.Logf("%s at ε = %g: median %.3f, worst %.3f, last bound %d", s.name, target[0], distances[1], distances[2], c.Bound)
-			if distances[1] > target[1] {
-				t.Errorf("%s at ε = %g: the distance is %.3f", s.name, target[0], distances[1])
+			t.Logf("%s at ε = %g: median %.3f, worst %.3f, last bound %d", s.name, target[0], distances[3], distances[6], c.Bound)
+			if distances[3] > target[1] {
+				t.Errorf("%s at ε = %g: the distance is %.3f", s.name, target[0], distances[3])
 			}
 		}
 	}

@@ -114,7 +114,8 @@ func TestTheBoundIsChosenWithinItsShare(t *testing.T) {
 		rest -= chance
 	}
 	for rung, chance := range append(law, rest) {
-		statistic += math.Pow(seen[rung]-draws*chance, 2) / (draws * chance)
+		gap := seen[rung] - draws*chance
+		statistic += gap * gap / (draws * chance)
 	}
 	require.Greater(t, distuv.ChiSquared{K: rungs}.Survival(statistic), 1e-6)
 }

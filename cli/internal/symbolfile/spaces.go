@@ -36,27 +36,41 @@ func ReadAlphabet(r io.Reader) (Alphabet, error) {
 func (a Alphabet) Words() []string { return strings.Fields(strings.Join(a, " ")) }
 
 // Activities returns the symbols of an event log. They may hold spaces, so each
-// has a line to itself, unless there is only one line. The lines may be a column
-// of a table, with its quotes and its header.
+// has a line to itself, unless there is only one line. The lines may be a table
+// with a column of activities, or one column of it without the header.
 func (a Alphabet) Activities(f Format) []string {
-	if len(a) == 1 {
+	if len(a) <= 1 {
 		return a.Words()
+	}
+	column := slices.Concat(or(f.Activity, nil), activityNames)
+	h, headed := asHeader(a[0], 1, [2]names{column, column})
+	if headed {
+		a = a[1:]
 	}
 	var symbols []string
 	for _, line := range a {
-		for _, separator := range ",;" {
-			if cells := textfile.Split(line, separator); len(cells) <= 1 && (cells != nil || strings.Trim(line, ",;") == "") {
-				line = strings.Join(cells, "")
-			}
+		if len(h.Cells) > 1 {
+			line = append(textfile.Split(line, h.separator), make([]string, len(h.Cells))...)[h.wanted[0]]
+		} else {
+			line = onlyCell(line)
 		}
 		if line != "" {
 			symbols = append(symbols, unguard(line))
 		}
 	}
-	if len(symbols) > 0 && (activityNames.has(symbols[0]) || names{f.Activity}.has(symbols[0])) {
-		return symbols[1:]
-	}
 	return symbols
+}
+
+// onlyCell takes off the quotes and empty cells that a spreadsheet puts around a name.
+func onlyCell(line string) string {
+	for _, separator := range ",;" {
+		if cells := textfile.Split(line, separator); len(cells) == 1 {
+			line = cells[0]
+		} else if strings.Trim(line, ",;") == "" {
+			return ""
+		}
+	}
+	return line
 }
 
 // weightColumn matches the name of a column in which 0 means no edge.

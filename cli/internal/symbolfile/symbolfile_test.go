@@ -135,8 +135,9 @@ func TestAlphabets(t *testing.T) {
 	}
 	require.Equal(t, []string{"a", "b", "c"}, alphabet("a b\n\nc\n").Words())
 	for content, want := range map[string][]string{
-		" a b\r\n\r\nc\r\n": {"a b", "c"},
-		"a b\n":             {"a", "b"},
+		" a b\r\n\r\nc\r\n":               {"a b", "c"},
+		"code;Activity\n1;a, b\n2\n3;c\n": {"a, b", "c"},
+		"a b\n":                           {"a", "b"},
 		"activity\n\"a, b\"\nc;\n,,\n'=d\n5\" nail\n": {"a, b", "c", "=d", `5" nail`},
 	} {
 		require.Equal(t, want, alphabet(content).Activities(Format{}))
