@@ -3,7 +3,6 @@ package main
 import (
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/gauntlet/gauntlet/experiment/audit"
@@ -36,7 +35,7 @@ func auditMNISTSection(s *suite) error {
 }
 
 func (s *suite) timeAudits(rules []string, target float64, args ...string) error {
-	printHeader("Rule", "No attack", "Strongest named attack", "Worst without running the rule", "Worst case", "Seconds")
+	printHeader("Rule", "No attack", "Worst without running the rule", "Worst case", "Seconds")
 	for _, rule := range rules {
 		var r audit.Report
 		start := time.Now()
@@ -44,8 +43,7 @@ func (s *suite) timeAudits(rules []string, target float64, args ...string) error
 			return err
 		}
 		d, percent := r.Defense, func(s audit.Score) string { return fmt.Sprintf("%.1f", 100*s.FinalAccuracy) }
-		named := d.Attacks[slices.IndexFunc(d.Attacks, func(s audit.Score) bool { return !strings.HasPrefix(s.Attack, "composite") })]
-		printRow("`"+rule+"`", percent(d.Baseline), percent(named)+", `"+named.Attack+"`", percent(*d.Blind),
+		printRow("`"+rule+"`", percent(d.Baseline), percent(*d.Blind),
 			fmt.Sprintf("%s ± %.1f", percent(d.Worst), 100*d.Worst.Spread), within(time.Since(start).Seconds(), target))
 	}
 	return nil

@@ -9,7 +9,7 @@ import (
 
 // String says what the attack does, as a sentence.
 func (c *composite) String() string {
-	return c.describe(fmt.Sprintf("%.3g times the honest spread", c.size))
+	return c.describe(fmt.Sprintf("%g times the honest spread", c.size))
 }
 
 func (c probingComposite) String() string { return c.describe("as far as probes of the rule allow") }
@@ -23,7 +23,9 @@ func (c *composite) describe(distance string) string {
 	}
 	h, s, t, when := c.heading, c.support, c.team, c.timing
 	origin := "the honest mean μ"
-	if c.origin != 1 {
+	if c.origin == 0 {
+		origin = "zero"
+	} else if c.origin != 1 {
 		origin = fmt.Sprintf("%.3g times %s", c.origin, origin)
 	}
 	add(true, "The attackers start from %s and go %s along %s", origin, distance, h.mixture())
@@ -40,7 +42,7 @@ func (c *composite) describe(distance string) string {
 	add(t.teams > 1 && t.split > 0, "split among %d teams", t.teams)
 	add(t.jitter != 0, "each with noise of its own")
 	add(t.stagger > 0, "some going less far")
-	add(t.decoys > 0, "with %s at %.3g times that distance", english.Plural(t.decoys, "decoy", ""), t.reach)
+	add(t.decoys > 0, "with %s at %g times that distance", english.Plural(t.decoys, "decoy", ""), t.reach)
 	add(when.start > 0, "after acting honestly for %.3g%% of the rounds", 100*when.start)
 	add(when.stop < 1, "until %.3g%% of the rounds are over", 100*when.stop)
 	add(when.burst < when.period, "in %d of every %d rounds", when.burst, when.period)

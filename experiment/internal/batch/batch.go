@@ -149,6 +149,9 @@ func (b *Batch) dataSum(ctx context.Context, d experiment.Data) (string, error) 
 	if err != nil {
 		return "", err
 	}
+	if !d.Public {
+		b.namer.public[set.SHA256] = set.Public
+	}
 	return set.SHA256, nil
 }
 

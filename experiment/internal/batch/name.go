@@ -60,7 +60,7 @@ func folderName(c experiment.Config, digest string) string {
 type namer struct {
 	builtIn, offered fl.Registry
 	models           []experiment.ModelSpec
-	// public is by the checksum of the data.
+	// public is by the checksum of the data, which the batch has read.
 	public map[string]bool
 }
 

@@ -1,7 +1,6 @@
 package batch
 
 import (
-	"context"
 	"slices"
 
 	"github.com/gauntlet/gauntlet/data"
@@ -15,7 +14,7 @@ import (
 func (n namer) privacy(c experiment.Config, dataSum string) (p fl.Privacy, methods []string) {
 	p = c.Defense.Privacy
 	accounted := p.Epsilon > 0 || p.NoiseMultiplier > 0
-	public := (accounted || p.Sigma > 0) && n.isPublic(c.Data, dataSum)
+	public := (accounted || p.Sigma > 0) && (c.Data.Public || n.public[dataSum])
 	p = p.For(&data.Set{Public: public})
 	if p.Bound > 0 && p.Statistics == "" && n.mayKeepStatistics(c.Model) {
 		p.Statistics = "clipped"
@@ -30,15 +29,6 @@ func (n namer) privacy(c experiment.Config, dataSum string) (p fl.Privacy, metho
 		methods = append(methods, "no sum of one client")
 	}
 	return p, methods
-}
-
-// isPublic reads data of a checksum once. What cannot be read again counts as secret.
-func (n namer) isPublic(d experiment.Data, sum string) bool {
-	if _, known := n.public[sum]; !known && !d.Public {
-		set, err := data.Load(context.Background(), d.Name, d.Options)
-		n.public[sum] = err == nil && set.Public
-	}
-	return d.Public || n.public[sum]
 }
 
 // mayKeepStatistics reports whether a model has BatchNorm or is the program's own.
