@@ -23,7 +23,7 @@ type guard struct {
 func (p plan) checkCrafting() error {
 	switch s := p.settings; {
 	case !p.crafts() || p.mostAttackers() == 0:
-	case s.Defense.Privacy.accounted():
+	case s.Defense.Privacy.Accounted():
 		return s.Defense.Privacy.void("a crafted update depends on other clients, so one client could move several")
 	case s.Clients.poisson():
 		return setting.Errorf("clients.sampling", "the attack %s needs a fixed number of clients a round", s.Attack.Name)
@@ -133,7 +133,7 @@ func (r *round) average(ctx context.Context, dropped []int) (result robust.Resul
 			}
 		}
 	}
-	if len(result.Kept) == 0 && !s.Defense.Privacy.accounted() {
+	if len(result.Kept) == 0 && !s.Defense.Privacy.Accounted() {
 		return result, robust.ErrNonFinite
 	}
 	if s.Defense.Secure.Enabled {
@@ -151,7 +151,7 @@ func (r *round) average(ctx context.Context, dropped []int) (result robust.Resul
 // divisor turns the sum of n updates into their mean. Where one client's presence
 // must not change the others' weight, it is the expected number.
 func (s Settings) divisor(n int) float64 {
-	if s.Clients.poisson() || s.Defense.Privacy.accounted() {
+	if s.Clients.poisson() || s.Defense.Privacy.Accounted() {
 		n = s.Clients.PerRound
 	}
 	return float64(n)

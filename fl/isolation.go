@@ -16,7 +16,7 @@ import (
 // and their number changes no setting.
 
 // secret reports whether there is an ε, and data for it to protect.
-func (p plan) secret() bool { return p.settings.Defense.Privacy.accounted() && !p.data.Public }
+func (p plan) secret() bool { return p.settings.Defense.Privacy.Accounted() && !p.data.Public }
 
 // entanglement says how one client's data would reach others' updates, or is "".
 func (p plan) entanglement() string {
@@ -52,7 +52,7 @@ func (p plan) checkGuarantee() error {
 // and for what [Training.SaveModel] writes. It never holds for scores, a round's
 // other numbers or a checkpoint.
 func (t *Training) Protects() bool {
-	return t.settings.Defense.Privacy.accounted() && !t.guard.noise.ledger.Simulated && (t.isolated || t.data.Public)
+	return t.settings.Defense.Privacy.Accounted() && !t.guard.noise.ledger.Simulated && (t.isolated || t.data.Public)
 }
 
 // isolate gives each natural client its own samples, in the data's order. However

@@ -39,7 +39,7 @@ func newNoise(p plan) (n noise, err error) {
 		return n, setting.Errorf(privacyKey+"statistics", "must be set for a model with BatchNorm: noise would make its variances negative, "+
 			"and without noise they void the privacy; choose frozen, or clipped and no ε")
 	}
-	if !n.accounted() {
+	if !n.Accounted() {
 		return n, nil
 	}
 	n.ledger = ledger{Rate: c.rate(), Noise: n.NoiseMultiplier, Simulated: n.Random != system}
@@ -53,7 +53,7 @@ func newNoise(p plan) (n noise, err error) {
 
 // deviation is that of the noise on the aggregate.
 func (n *noise) deviation() float64 {
-	if !n.accounted() {
+	if !n.Accounted() {
 		return n.Sigma
 	}
 	return n.ledger.Noise * n.Bound / float64(n.perRound)
@@ -69,7 +69,7 @@ func (n *noise) restore(saved ledger) error {
 	if n.ledger.Rate != saved.Rate || n.ledger.Noise != saved.Noise {
 		return errors.New("its rounds had other sampling or noise, so no ε could be given")
 	}
-	if !n.accounted() {
+	if !n.Accounted() {
 		return nil
 	}
 	n.ledger.Releases, n.ledger.Simulated = saved.Releases, saved.Simulated || n.ledger.Simulated
@@ -88,7 +88,7 @@ func (r *round) addNoise(ctx context.Context, aggregate *robust.Vector) (noisy *
 	default:
 		noisy, err = r.addSystemNoise(ctx, aggregate)
 	}
-	if err != nil || !n.accounted() {
+	if err != nil || !n.Accounted() {
 		return noisy, err
 	}
 	n.ledger.Releases++

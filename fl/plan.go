@@ -63,7 +63,7 @@ func newPlan(b backend.Backend, o Options, begun *state) (p plan, err error) {
 			return p, err
 		}
 	}
-	if p.settings.Defense.Secure.Enabled {
+	if p.settings.Defense.Secure.Enabled && !p.isolated {
 		if err := checkSecureSize(p.settings.Clients.PerRound, p.most()); err != nil {
 			return p, err
 		}
@@ -110,6 +110,7 @@ func (p plan) announce(notes notices) {
 	if p.model.Notice != "" {
 		notes.printf("%s", p.model.Notice)
 	}
+	p.warnOfLoneRounds(notes)
 	if p.model.NewHost != nil && p.settings.precision() != backend.Float32 {
 		notes.printf("ignoring precision, since this model does not run on Gauntlet's layers")
 	}

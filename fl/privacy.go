@@ -39,12 +39,14 @@ type Privacy struct {
 	Statistics string `yaml:"statistics,omitempty"`
 }
 
-func (p Privacy) accounted() bool { return p.NoiseMultiplier > 0 || p.Epsilon > 0 }
-func (p Privacy) noisy() bool     { return p.Sigma > 0 || p.accounted() }
-func (p Privacy) active() bool    { return p.Bound > 0 || p.noisy() }
+// Accounted reports whether the rounds have an ε.
+func (p Privacy) Accounted() bool { return p.NoiseMultiplier > 0 || p.Epsilon > 0 }
+
+func (p Privacy) noisy() bool  { return p.Sigma > 0 || p.Accounted() }
+func (p Privacy) active() bool { return p.Bound > 0 || p.noisy() }
 
 // exact reports whether the updates are summed without rounding.
-func (p Privacy) exact() bool { return p.accounted() && p.Random == system }
+func (p Privacy) exact() bool { return p.Accounted() && p.Random == system }
 
 // For fills in the default that depends on the data: noise is seeded on public
 // data, and the system's on any other.
@@ -67,14 +69,14 @@ func (p Privacy) resolve(notes notices) (Privacy, error) {
 		setting.OneOf(privacyKey+"random", "source", cmp.Or(p.Random, seeded), []string{seeded, system}),
 		setting.OneOf(privacyKey+"statistics", "treatment", cmp.Or(p.Statistics, frozen), []string{clipped, frozen, unprotected}),
 		setting.Require(p.Statistics != clipped || p.Bound > 0, privacyKey+"bound", p.Bound, "above 0 for clipped statistics"),
-		setting.Require(p.Sigma == 0 || !p.accounted(), privacyKey+"sigma", p.Sigma, "0 when epsilon or noise_multiplier sets the noise"),
+		setting.Require(p.Sigma == 0 || !p.Accounted(), privacyKey+"sigma", p.Sigma, "0 when epsilon or noise_multiplier sets the noise"),
 		setting.Require(p.NoiseMultiplier == 0 || p.Epsilon == 0, privacyKey+"noise_multiplier", p.NoiseMultiplier, "0 when epsilon sets the noise"),
 		// Below this, the noise would vanish in float32.
-		setting.Require(p.Bound >= 1e-20 || !p.accounted(), privacyKey+"bound", p.Bound, "at least 1e-20 for an ε"),
+		setting.Require(p.Bound >= 1e-20 || !p.Accounted(), privacyKey+"bound", p.Bound, "at least 1e-20 for an ε"),
 	); err != nil {
 		return p, err
 	}
-	p.Delta = optional(notes, privacyKey+"delta", p.Delta, defaultDelta, p.accounted(), "with epsilon or noise_multiplier")
+	p.Delta = optional(notes, privacyKey+"delta", p.Delta, defaultDelta, p.Accounted(), "with epsilon or noise_multiplier")
 	p.Random = optional(notes, privacyKey+"random", p.Random, "", p.noisy(), "with noise")
 	p.Statistics = optional(notes, privacyKey+"statistics", p.Statistics, "", p.active(), "with a bound or noise")
 	return p, nil
@@ -85,7 +87,7 @@ func (s Settings) checkAccounting(r Registry) error {
 	d, c := s.Defense, s.Clients
 	var why string
 	switch sampled := c.PerRound < c.Count; {
-	case !d.Privacy.accounted():
+	case !d.Privacy.Accounted():
 		return nil
 	case !d.sums():
 		why = "one client can move another rule's result by more than the bound; use defense.rule mean with no defense.pre"

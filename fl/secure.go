@@ -66,10 +66,7 @@ func (s Settings) checkLoneRounds() error {
 	if !s.Defense.Secure.Enabled || !c.poisson() {
 		return nil
 	}
-	chance := func(c Clients) float64 {
-		once := float64(c.PerRound) * math.Pow(1-c.rate(), float64(c.Count-1))
-		return 1 - math.Pow(1-once, float64(rounds))
-	}
+	chance := func(c Clients) float64 { return c.chanceOfOne(c.Count, rounds) }
 	enough := c
 	for enough.PerRound < c.Count && chance(enough) > loneChance {
 		enough.PerRound++
@@ -79,6 +76,49 @@ func (s Settings) checkLoneRounds() error {
 	}
 	return setting.Errorf("clients.per_round", "with poisson, the chance is %.0f%% that one of %d rounds has a single client, whom secure aggregation cannot hide; set it to at least %d",
 		100*chance(c), rounds, enough.PerRound)
+}
+
+// chanceOfOne is the chance that any of the rounds draws just one of a population.
+func (c Clients) chanceOfOne(population, rounds int) float64 {
+	once := float64(population) * c.rate() * math.Pow(1-c.rate(), float64(population-1))
+	return 1 - math.Pow(1-once, float64(rounds))
+}
+
+// warnOfLoneRounds stands in for a refusal where the number of clients is a secret,
+// which a refusal would tell.
+func (p plan) warnOfLoneRounds(notes notices) {
+	s, clients := p.settings, len(p.holdings.clients)
+	if !p.isolated || !s.Defense.Secure.Enabled {
+		return
+	}
+	if chance := s.Clients.chanceOfOne(clients, cmp.Or(s.Rounds, manyRounds)); chance > loneChance {
+		notes.printf("with %d natural clients, the chance is %.0f%% that a round has a single one, whose update the server then sees; "+
+			"ε still holds for the model, and a lower clients.count or a higher clients.per_round makes it rarer", clients, 100*chance)
+	}
+}
+
+// groupSum is a secure sum that may be past the range of one.
+type groupSum struct {
+	fixed     []int64
+	step      float64
+	overflows int
+}
+
+// sumInGroups runs the protocol in as few groups of about equal size as the capacity
+// allows. Clients can drop out only if there is one group.
+func sumInGroups(ctx context.Context, o secagg.Options, read func(row int, dst []float32) error) (groupSum, error) {
+	sum, rows := groupSum{fixed: make([]int64, o.Length)}, o.Clients
+	for first, left := 0, (rows+o.Capacity-1)/o.Capacity; left > 0; first, left = first+o.Clients, left-1 {
+		o.Clients = (rows - first) / left
+		part, err := secagg.Sum(ctx, o, func(client int, dst []float32) error { return read(first+client, dst) })
+		if sum.step, sum.overflows = part.Step, sum.overflows+part.Overflows; err != nil {
+			return sum, err
+		}
+		for i, fixed := range part.Fixed {
+			sum.fixed[i] += int64(fixed)
+		}
+	}
+	return sum, nil
 }
 
 // SecureSum counts what secure aggregation lost.
@@ -103,7 +143,7 @@ func (r *round) sumSecurely(ctx context.Context, result robust.Result, factors [
 	t, s, size := r.t, r.t.settings, r.t.model.Size()
 	if len(r.ids) == 1 {
 		// Were the round skipped under an ε, one client's presence could switch another's on.
-		if !s.Defense.Privacy.accounted() {
+		if !s.Defense.Privacy.Accounted() {
 			r.Secure, r.Notes = new(SecureSum), append(r.Notes, "a sum of one client would hide nothing, so the server took no step")
 			return robust.Result{}, nil
 		}
@@ -124,7 +164,7 @@ func (r *round) sumSecurely(ctx context.Context, result robust.Result, factors [
 	for _, row := range result.Kept {
 		total += r.weight(r.ids[row])
 	}
-	sum, err := secagg.Sum(ctx, o, func(row int, dst []float32) error {
+	sum, err := sumInGroups(ctx, o, func(row int, dst []float32) error {
 		if clear(dst); !slices.Contains(result.Kept, row) {
 			return nil
 		} else if s.Defense.Privacy.exact() {
@@ -132,27 +172,27 @@ func (r *round) sumSecurely(ctx context.Context, result robust.Result, factors [
 		}
 		return r.readUpdate(ctx, dst, row, factors[row])
 	})
-	r.Secure = &SecureSum{Dropouts: len(o.Dropped), Overflows: sum.Overflows}
+	r.Secure = &SecureSum{Dropouts: len(o.Dropped), Overflows: sum.overflows}
 	if errors.Is(err, secagg.ErrTooFew) {
 		r.Notes = append(r.Notes, "too many clients dropped out to remove the masks, so the server took no step")
 		return robust.Result{}, nil
 	} else if err != nil {
 		return result, err
 	}
-	if sum.Overflows > 0 {
+	if sum.overflows > 0 {
 		r.Notes = append(r.Notes, "values overflowed defense.secure.range, and were cut to it")
 	}
 	if s.Defense.Privacy.exact() {
-		for _, fixed := range sum.Fixed {
-			r.steps = append(r.steps, t.guard.noise.inSteps(float64(fixed)*sum.Step))
+		for _, fixed := range sum.fixed {
+			r.steps = append(r.steps, t.guard.noise.inSteps(float64(fixed)*sum.step))
 		}
 	}
 	mean, divisor := make([]float32, o.Length), max(1, s.divisor(len(result.Kept)))
-	for i, fixed := range sum.Fixed {
+	for i, fixed := range sum.fixed {
 		if i == size {
 			divisor = total
 		}
-		mean[i] = float32(float64(fixed) * sum.Step / divisor)
+		mean[i] = float32(float64(fixed) * sum.step / divisor)
 	}
 	if o.Length > size {
 		backend.Upload(t.backend, t.merged.Row(0), mean[size:])

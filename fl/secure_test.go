@@ -1,11 +1,13 @@
 package fl
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/gauntlet/gauntlet/fl/secagg"
 	"github.com/gauntlet/gauntlet/internal/rng"
 	"github.com/gauntlet/gauntlet/internal/testdevice"
 )
@@ -102,4 +104,44 @@ func TestARoundOfOneClientIsSkippedOnlyWithoutAnEpsilon(t *testing.T) {
 		assert.Len(t, round.Notes, 1)
 		assert.InDeltaSlice(t, clippedSum(sent, len(got), privacy.Bound, 12), got, 6*0.01*privacy.Bound/12)
 	}
+}
+
+func TestGroupsAddUpToTheWholeSum(t *testing.T) {
+	for clients := 1; clients <= 9; clients++ {
+		got, err := sumInGroups(t.Context(), secagg.Options{Clients: clients, Capacity: 4, Length: 2, Range: 9}, func(row int, dst []float32) error {
+			dst[0], dst[1] = float32(row+1), 10
+			return nil
+		})
+		require.NoError(t, err)
+		assert.InDelta(t, clients*(clients+1)/2, float64(got.fixed[0])*got.step, 1e-6)
+		assert.InDelta(t, 9*clients, float64(got.fixed[1])*got.step, 1e-6)
+		assert.Equal(t, clients, got.overflows)
+	}
+}
+
+func TestTheNumberOfSecretClientsDoesNotRefuseASecureSum(t *testing.T) {
+	o := secret(t)
+	o.Clients.PerRound, o.Defense.Secure.Enabled = o.Clients.Count, true
+	train, features := &o.Data.Train, o.Data.Features()
+	for o.Data.Owners <= secagg.MaxClients {
+		train.Floats, train.Labels = append(train.Floats, train.Floats[:features]...), append(train.Labels, 0)
+		train.Owners = append(train.Owners, int32(o.Data.Owners))
+		o.Data.Owners++
+	}
+	assert.Equal(t, secagg.MaxClients+1, begin(t, testdevice.Open(t), o).most())
+}
+
+func TestRoundsOfOneClientAreJudgedByTheTrueCount(t *testing.T) {
+	for count, likely := range map[int]bool{12: false, 120: true} {
+		var log strings.Builder
+		o := secret(t)
+		o.Clients.Count, o.Clients.PerRound, o.Defense.Secure.Enabled, o.Log = count, 10, true, &log
+		begin(t, testdevice.Open(t), o)
+		assert.Equal(t, likely, strings.Contains(log.String(), "a round has a single one"), count)
+	}
+	o := secret(t)
+	o.Rounds, o.Defense.Privacy, o.Defense.Secure.Enabled = 20, Privacy{}, true
+	o.Clients.Count, o.Clients.PerRound = 120, 6
+	_, err := New(t.Context(), testdevice.Open(t), o)
+	assert.ErrorContains(t, err, "at least 7")
 }

@@ -13,7 +13,7 @@ import (
 // model, and its [identity.Methods].
 func (n namer) privacy(c experiment.Config, dataSum string) (p fl.Privacy, methods []string) {
 	p = c.Defense.Privacy
-	accounted := p.Epsilon > 0 || p.NoiseMultiplier > 0
+	accounted := p.Accounted()
 	public := (accounted || p.Sigma > 0) && (c.Data.Public || n.public[dataSum])
 	p = p.For(&data.Set{Public: public})
 	if p.Bound > 0 && p.Statistics == "" && n.mayKeepStatistics(c.Model) {
