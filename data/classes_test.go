@@ -50,7 +50,7 @@ func TestAPrivateClientsRowsDecideNothingForOthers(t *testing.T) {
 			text += fmt.Sprintf("%d;p%d;%d;%d,5;%d\n", i, 1+i/3, 1+i/3, i, i%2)
 		}
 		set := mustLoad(t, "csv", Options{
-			Dir: fileOf(t, "a.csv", text), LabelColumn: "sepsis", ClientColumn: "who", Classes: []string{"0", "1"}, Normalize: none, Private: true,
+			Dir: fileOf(t, "a.csv", text), LabelColumn: "sepsis", ClientColumn: "who", Classes: []string{"0", "1"}, Normalize: none, Decimal: comma, Private: true,
 		})
 		require.Empty(t, set.Detected)
 		return set
@@ -63,6 +63,8 @@ func TestAPrivateClientsRowsDecideNothingForOthers(t *testing.T) {
 		"another decimal mark": "99;a;0;0.25;1\n",
 		"a heading as a label": "99;who;0;1;sepsis\n",
 		"missing values":       "99;a;0;NA;1\n99;a;0\n99;;0;1;1\n99;a;0;1e99;1\n99;a;0;1;1;1\n",
+		"a lone quote":         "99;a;0;\"1;1\n",
+		"a NUL":                "99;a;0;1\x00;1\n",
 		"many separators":      strings.Repeat("99;1,2,3,4,5,6,7,8,9;0;1;1\n", 300),
 	} {
 		got := load(first)
@@ -110,7 +112,8 @@ func TestWhatIsDetectedIsListedWithItsRemedy(t *testing.T) {
 		{"npz", Options{Dir: images, Normalize: none}, []string{"data.white", "data.classes"}},
 		{"npz", Options{Dir: images, Normalize: none, White: 255, Classes: classes}, nil},
 		{"text", Options{Dir: tree{"a.txt": said, "b.txt": said}.folder(t)}, []string{"data.vocabulary_file"}},
-		{"text", Options{Dir: tree{"a.txt": said, "b.txt": said}.folder(t), VocabularyFile: words}, nil},
+		{"text", Options{Dir: tree{"a.txt": said, "b.txt": said}.folder(t), VocabularyFile: words}, []string{"Options.Private"}},
+		{"text", Options{Dir: tree{"a.txt": said, "b.txt": said}.folder(t), VocabularyFile: words, Private: true}, nil},
 		{"text", Options{Dir: fileOf(t, "a.txt", "A: "+said+"\nB: "+said), VocabularyFile: words}, []string{"data.dir"}},
 	} {
 		set := mustLoad(t, c.name, c.o)

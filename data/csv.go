@@ -80,6 +80,10 @@ func onlyFile(source *files.Source) (string, error) {
 	return "", fault.Inputf("%s holds %d files %.80q, but the data must be one: name that file", source.Path, len(names), names[:min(5, len(names))])
 }
 
+func noticeAbout(file string, o Options) func(string, ...any) {
+	return func(format string, args ...any) { notice(o.Log, "%s: "+format, append([]any{file}, args...)...) }
+}
+
 func readTable(ctx context.Context, source *files.Source, o Options) (t *table.Table, err error) {
 	name, err := onlyFile(source)
 	if err != nil {
@@ -89,9 +93,7 @@ func readTable(ctx context.Context, source *files.Source, o Options) (t *table.T
 		t, err = table.Read(r, table.Options{
 			Label: o.LabelColumn, Client: o.ClientColumn, Ignore: o.IgnoreColumns, Decimal: map[string]byte{point: '.', comma: ','}[o.Decimal],
 			AnyLabel: len(o.Classes) > 0, ByHeader: o.Private,
-			Notice: func(format string, args ...any) {
-				notice(o.Log, "%s: "+format, append([]any{source.Show(name)}, args...)...)
-			},
+			Notice: noticeAbout(source.Show(name), o),
 		})
 		return err
 	})

@@ -62,9 +62,9 @@ type Options struct {
 	// MinSamples leaves out natural clients with fewer training samples.
 	MinSamples int `yaml:"min_samples,omitempty"`
 
-	// Private reads a table or an array so that no client's rows decide how another's
-	// are read or held out, and leaves out those that cannot be read. A run with an ε
-	// sets it.
+	// Private reads a table, an array or text so that no client's data decides how
+	// another's is read or held out, and leaves out the rows and authors' files that
+	// cannot be read. A run with an ε sets it.
 	Private bool `yaml:"-"`
 	// Log receives notices and the progress of downloads. It may be nil.
 	Log io.Writer `yaml:"-"`

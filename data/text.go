@@ -77,7 +77,12 @@ func (s textSet) load(ctx context.Context, o Options) (*Set, error) {
 	if err != nil {
 		return nil, err
 	}
-	source, err := openLEAF(ctx, s.name, at)
+	var source *files.Source
+	if o.Private && s == ownText {
+		source, err = files.Open(ctx, at, 2)
+	} else {
+		source, err = openLEAF(ctx, s.name, at)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -87,7 +92,13 @@ func (s textSet) load(ctx context.Context, o Options) (*Set, error) {
 	}
 	tables, prose := withExtension(source.Names, ".csv", ".tsv"), withExtension(source.Names, ".txt")
 	columns := o.ClientColumn != "" || o.TextColumn != ""
+	// The options alone say what a private folder holds, since any file may be an author's.
+	declared := o.Private && !source.Single() && !columns
 	switch {
+	case declared && s != ownText:
+		err = t.readLEAF(ctx, source, s.sliding, o)
+	case declared:
+		err = t.readAuthors(ctx, source, prose, o)
 	case source.Single() && columns:
 		err = t.readTables(ctx, source, source.Names, o)
 	case columns && len(tables) == 0:
@@ -107,6 +118,9 @@ func (s textSet) load(ctx context.Context, o Options) (*Set, error) {
 		return nil, err
 	}
 	set := &Set{Name: s.name, Dir: source.Dir(), Public: t.public}
+	if !o.Private && o.VocabularyFile != "" && !t.guessed {
+		set.detect("the layout", "load it with data.Options.Private")
+	}
 	if t.guessed {
 		set.detect("the authors", "set data.dir to a table of authors and texts, or to a folder with a file for each")
 	}
@@ -114,9 +128,46 @@ func (s textSet) load(ctx context.Context, o Options) (*Set, error) {
 }
 
 func (t *texts) readTables(ctx context.Context, source *files.Source, names []string, o Options) error {
-	return eachInOrder(ctx, source, names, t.add, func(_ string, r io.Reader, add func(author, passage string)) error {
-		return table.EachText(r, o.ClientColumn, o.TextColumn, add)
+	return t.eachUsable(ctx, source, names, o, func(name string, r io.Reader, add func(author, passage string)) error {
+		return table.EachText(r, table.Options{Client: o.ClientColumn, ByHeader: o.Private, Notice: noticeAbout(source.Show(name), o)}, o.TextColumn, add)
 	})
+}
+
+// readAuthors takes each text file and each subfolder of a folder for an author.
+func (t *texts) readAuthors(ctx context.Context, source *files.Source, names []string, o Options) error {
+	if isFile(source.Path) || len(names) == 0 {
+		return setting.Errorf("data.dir", "under an ε, %s must be an unpacked folder with a .txt file or a subfolder of them for each author; "+
+			"for tables set data.client_column, and for LEAF's files set data.name to reddit", source.Path)
+	}
+	return t.eachUsable(ctx, source, names, o, func(name string, r io.Reader, add func(author, passage string)) error {
+		author, _, nested := strings.Cut(name, "/")
+		if !nested {
+			author = strings.TrimSuffix(files.Base(name), ".txt")
+		}
+		paragraphs, err := corpus.Paragraphs(r)
+		for _, p := range paragraphs {
+			add(author, strings.Join(p, "\n"))
+		}
+		return err
+	})
+}
+
+// eachUsable is [eachInOrder], but leaves out the files of a private folder that
+// cannot be read.
+func (t *texts) eachUsable(ctx context.Context, source *files.Source, names []string, o Options,
+	read func(name string, r io.Reader, add func(author, passage string)) error,
+) error {
+	if !o.Private || isFile(source.Path) {
+		return eachInOrder(ctx, source, names, t.add, read)
+	}
+	for _, name := range names {
+		if err := eachInOrder(ctx, source, []string{name}, t.add, read); fault.IsInput(err) {
+			notice(o.Log, "leaving out a file that cannot be read: %v", err)
+		} else if err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // readProse splits text files by speaker, or else takes each file, or each

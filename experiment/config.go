@@ -188,11 +188,6 @@ func (c Config) settings() fl.Settings {
 	}
 }
 
-// accounted reports whether the run has an ε.
-func (c Config) accounted() bool {
-	return c.Defense.Privacy.Epsilon > 0 || c.Defense.Privacy.NoiseMultiplier > 0
-}
-
 // Resolve checks all that needs no data, and returns the configuration with its
 // defaults filled in and the keys that have no effect removed. The default of
 // defense.privacy.random depends on the data, and stays empty.
@@ -213,8 +208,8 @@ func (c Config) resolve(o Options) (Config, error) {
 	if c.Data.Options, err = c.Data.Resolve(c.Data.Name); err != nil {
 		return c, err
 	}
-	// An ε needs the classes declared, and then each client's rows read on their own.
-	c.Data.Private = c.accounted() && len(c.Data.Classes) > 0
+	// An ε needs the classes or the vocabulary declared, and then each client's data read on its own.
+	c.Data.Private = c.Defense.Privacy.Accounted() && (len(c.Data.Classes) > 0 || c.Data.VocabularyFile != "" && !c.Data.Public)
 	if c.Model, err = c.Model.resolve(o.Models); err != nil {
 		return c, err
 	}

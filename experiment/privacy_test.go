@@ -131,6 +131,7 @@ func TestAPatientBeyondTheCountDisplacesNobody(t *testing.T) {
 func TestAnAuthorMovesTheModelByNoMoreThanTheBound(t *testing.T) {
 	set := "data.vocabulary_file=" + written(t, "words.txt", "the\ncat\nsat\non\nmat\n")
 	without := afterOneRound(t, authors(t, "", set))
+	assert.Zero(t, apart(t, without, afterOneRound(t, authors(t, "u0,hello, world\nu0,\"hi\n", set))))
 	assert.InEpsilon(t, oneClient, apart(t, without, afterOneRound(t, authors(t, "u0,hiv hiv the cat hiv hiv\n", set))), 0.002)
 }
 

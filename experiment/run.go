@@ -144,7 +144,7 @@ func (r *run) start(ctx context.Context) error {
 		return err
 	}
 	r.config.Defense.Privacy = c.Defense.Privacy.For(set)
-	r.secretTest = c.accounted() && !set.Public && c.Data.Kind == "natural"
+	r.secretTest = c.Defense.Privacy.Accounted() && !set.Public && c.Data.Kind == "natural"
 	options := fl.Options{Settings: r.given, Data: set, Model: model, Registry: o.Registry, Log: o.Log}
 	if r.store != nil {
 		if err := r.resume(ctx, options); err != nil {

@@ -25,9 +25,10 @@ const (
 // labelHeadings mark the column of labels.
 var labelHeadings = []string{"label", "labels", "class", "target"}
 
-// head returns the first lines of a file, and a reader of the rest.
-func head(file io.Reader) (lines []string, rest io.Reader, err error) {
-	r := bufio.NewReaderSize(Lines(file), 1<<16)
+// head returns the first lines of a file, and a reader of the rest. A NUL is an
+// error unless it is allowed.
+func head(file io.Reader, allowNUL bool) (lines []string, rest io.Reader, err error) {
+	r := bufio.NewReaderSize(&lineGuard{r: textfile.Reader(file), allowNUL: allowNUL}, 1<<16)
 	for filled, size := 0, 0; filled < sampleLines && size < maxLine && len(lines) < 1<<14 && err == nil; {
 		var line string
 		line, err = r.ReadString('\n')
@@ -47,12 +48,57 @@ func rowsFrom(line int, head []string, rest io.Reader, separator rune, visit fun
 	return textfile.EachRow(io.MultiReader(strings.NewReader(strings.Join(head[line-1:], "")), rest), separator, line-1, visit)
 }
 
+// rowsAlone visits the lines below the header that fit, and tells of the others.
+// Each is split alone, so that no quote reaches into another client's row.
+func (l layout) rowsAlone(head []string, rest io.Reader, notice func(string, ...any),
+	fit func(line string, row textfile.Row) error, visit func(textfile.Row) error,
+) error {
+	lines := bufio.NewScanner(io.MultiReader(strings.NewReader(strings.Join(head[l.header.Line:], "")), rest))
+	lines.Buffer(nil, 2*maxLine)
+	var first error
+	rows, misfits := 0, 0
+	for number := l.header.Line + 1; lines.Scan(); number++ {
+		line := lines.Text()
+		row := textfile.Row{Cells: textfile.Split(line, l.separator), Line: number}
+		var err error
+		switch {
+		case row.Cells == nil && strings.Contains(line, `"`):
+			err = fmt.Errorf("line %d, which has a stray quote or is part of a cell of several lines (under an ε a row must be one line)", number)
+		case row.Cells == nil:
+			continue
+		case strings.Contains(line, "\x00"):
+			err = fmt.Errorf("line %d, which holds a NUL", number)
+		case len(row.Cells) > l.width:
+			err = fmt.Errorf("line %d, which has more cells than the header", number)
+		default:
+			err = fit(line, row)
+		}
+		if err != nil {
+			misfits, first = misfits+1, cmp.Or(first, err)
+			continue
+		}
+		if err := visit(row); err != nil {
+			return err
+		}
+		rows++
+	}
+	switch {
+	case lines.Err() != nil || misfits == 0:
+		return lines.Err()
+	case rows == 0:
+		return fmt.Errorf("no row can be read, starting with %w", first)
+	}
+	notice("leaving out %d rows that cannot be read, starting with %v", misfits, first)
+	return nil
+}
+
 // Lines reads a text file, and fails on a NUL or on a line past the limit.
 func Lines(file io.Reader) io.Reader { return &lineGuard{r: textfile.Reader(file)} }
 
 type lineGuard struct {
 	r            io.Reader
 	above, width int
+	allowNUL     bool
 	err          error
 }
 
@@ -62,6 +108,9 @@ func (g *lineGuard) Read(p []byte) (int, error) {
 	}
 	n, err := g.r.Read(p)
 	read, _, binary := bytes.Cut(p[:n], []byte{0})
+	if g.allowNUL {
+		read, binary = p[:n], false
+	}
 	g.above += bytes.Count(read, []byte{'\n'})
 	if g.width += len(read); bytes.Contains(read, []byte{'\n'}) {
 		g.width = len(read) - bytes.LastIndexByte(read, '\n')
@@ -196,18 +245,14 @@ func findLayout(lines []string, headings []string) (layout, error) {
 	return l, fmt.Errorf("has no rows below the header on line %d", l.header.Line)
 }
 
-// headedLayout takes the first line that has one of the headings for the header,
-// and all below it for data.
-func headedLayout(lines []string, headings []string) (_ layout, found bool) {
-	// Spaces also occur in titles, so they are the last resort.
-	for _, separators := range []string{textfile.Separators, " "} {
-		for i, line := range lines {
-			for _, separator := range separators {
-				cells := textfile.Split(strings.TrimLeft(line, "# "), separator)
-				if len(cells) > 1 && len(cells) <= maxColumns && find(cells, headings...) >= 0 {
-					header, below := textfile.Row{Cells: cells, Line: i + 1}, textfile.Row{Line: i + 2}
-					return layout{separator: separator, width: len(cells), header: header, sample: []textfile.Row{below}}, true
-				}
+// headedLayout takes the first line that has one of the labels' headings, and the
+// clients' if that is one, for the header. All below it is data.
+func headedLayout(lines []string, labels []string, client string) (_ layout, found bool) {
+	for i, line := range lines {
+		for _, separator := range textfile.Separators + " " {
+			cells := textfile.Split(strings.TrimLeft(line, "# "), separator)
+			if len(cells) > 1 && len(cells) <= maxColumns && find(cells, labels...) >= 0 && (client == "" || isNumber(client) || find(cells, client) >= 0) {
+				return layout{separator: separator, width: len(cells), header: textfile.Row{Cells: cells, Line: i + 1}}, true
 			}
 		}
 	}

@@ -25,8 +25,9 @@ type Options struct {
 	Decimal byte
 	// AnyLabel takes every label as it is, for a caller that knows the classes.
 	AnyLabel bool
-	// ByHeader takes the layout from the line that has the labels' heading, if there
-	// is one, and nothing from the rows. A row that does not fit it is left out.
+	// ByHeader takes the layout from the line that has the labels' and the clients'
+	// headings, if there is one, and nothing from the rows. A row is then one line, and
+	// one that does not fit is left out.
 	ByHeader bool
 	// Notice receives the choices that the options left open.
 	Notice func(format string, args ...any)
@@ -74,14 +75,11 @@ type reader struct {
 	rows    int
 	// anyLabel is the option, and byHeader says that the header gave the layout.
 	anyLabel, byHeader bool
-	// misfits counts the rows that were left out, and misfit says why the first was.
-	misfits int
-	misfit  error
 }
 
 // Read reads a table of numeric features with a column of labels.
 func Read(file io.Reader, o Options) (*Table, error) {
-	lines, rest, err := head(file)
+	lines, rest, err := head(file, o.ByHeader)
 	if err != nil {
 		return nil, err
 	}
@@ -99,16 +97,16 @@ func Read(file io.Reader, o Options) (*Table, error) {
 			}
 		}
 	}
-	if err := rowsFrom(r.start(lines), lines, rest, r.separator, r.add); err != nil {
+	if r.byHeader {
+		err = r.rowsAlone(lines, rest, o.Notice, r.fit, r.add)
+	} else {
+		err = rowsFrom(r.start(lines), lines, rest, r.separator, r.add)
+	}
+	if err != nil {
 		return nil, err
 	}
-	switch {
-	case r.rows == 0 && r.misfits == 0:
+	if r.rows == 0 {
 		return nil, fmt.Errorf("has no rows below the header on line %d", r.header.Line)
-	case r.rows == 0:
-		return nil, fmt.Errorf("no row can be read, starting with %w", r.misfit)
-	case r.misfits > 0:
-		o.Notice("leaving out %d rows that cannot be read, starting with %v", r.misfits, r.misfit)
 	}
 	label, err := r.chooseLabel()
 	if err != nil {
@@ -128,8 +126,11 @@ func (r *reader) arrange(lines []string, o *Options) (err error) {
 		if o.Label != "" {
 			headings = []string{o.Label}
 		}
-		if r.layout, r.byHeader = headedLayout(lines, headings); r.byHeader {
+		if r.layout, r.byHeader = headedLayout(lines, headings, o.Client); r.byHeader {
 			o.Label = r.header.Cells[find(r.header.Cells, headings...)]
+			if r.separator != ',' && o.Decimal == 0 {
+				return fmt.Errorf("line %d is split by %q, and under an ε the rows cannot settle the decimal mark: set data.decimal to point or comma", r.header.Line, r.separator)
+			}
 		}
 	}
 	if !r.byHeader {
@@ -222,10 +223,7 @@ func (r *reader) assign(o Options) error {
 }
 
 // fit says why a row could not be added, without quoting it.
-func (r *reader) fit(row textfile.Row) error {
-	if len(row.Cells) > r.width {
-		return fmt.Errorf("line %d, which has more cells than the header", row.Line)
-	}
+func (r *reader) fit(_ string, row textfile.Row) error {
 	for j := range r.columns {
 		switch cell := cellAt(row, j); r.columns[j].role {
 		case feature:
@@ -243,12 +241,6 @@ func (r *reader) fit(row textfile.Row) error {
 }
 
 func (r *reader) add(row textfile.Row) error {
-	if r.byHeader {
-		if err := r.fit(row); err != nil {
-			r.misfits, r.misfit = r.misfits+1, cmp.Or(r.misfit, err)
-			return nil
-		}
-	}
 	if len(row.Cells) > r.width {
 		return r.tooWide(row)
 	}
