@@ -180,6 +180,11 @@ func (f *wordFlags) readSecret(path string, read func(*symbolfile.Input) error) 
 		if err != nil {
 			return err
 		}
+		// Read as lines, a table would get its ε for each row, and not for each case.
+		if len(in.Heading) > 0 && !slices.ContainsFunc(in.Heading, func(word string) bool { return f.space.Find(word) != symbolic.Unknown }) {
+			return fault.Inputf("the first line reads as the header of a table: name its columns with --case and --activity, " +
+				"or for a sequence on each line, put spaces between the symbols")
+		}
 		return read(in)
 	})
 }

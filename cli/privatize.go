@@ -130,9 +130,13 @@ func (p *privatizer) checkOutputs(path string) error {
 		p.checkOutputFiles([]string{p.release.output, p.saveChain, string(p.plot)}, path, p.words.spacePath()))
 }
 
-// checkWritable refuses a state that would read as two on a line.
+// checkWritable refuses a state that would read as two on a line, or as a formula.
 func (p *privatizer) checkWritable(in *symbolfile.Input) error {
+	extension := symbolfile.Extension(p.release.output)
 	for _, symbol := range p.words.space.Symbols() {
+		if !in.IsLog && symbolfile.IsFormula(symbol) && (extension == ".csv" || extension == ".tsv") {
+			return fault.Inputf("a spreadsheet would run the state %.64q in %s: write lines of symbols to a .txt file", symbol, p.release.output)
+		}
 		if !in.IsLog && strings.ContainsFunc(symbol, unicode.IsSpace) {
 			return fault.Inputf("the state %.64q holds a space, so it cannot stand in a line of symbols: "+
 				"for an event log, name its columns with --case and --activity", symbol)
@@ -156,10 +160,15 @@ func (p *privatizer) publish(words []symbolic.Word, layout *symbolfile.Layout, s
 		}
 	}
 	return p.release.publish(func(w io.Writer) error {
-		if !strings.EqualFold(filepath.Ext(p.release.output), ".gz") {
-			return layout.Write(w, p.words.space.Symbols(), words)
-		}
-		packed := gzip.NewWriter(w)
-		return errors.Join(layout.Write(packed, p.words.space.Symbols(), words), packed.Close())
+		return packedIfNamed(p.release.output, w, func(w io.Writer) error { return layout.Write(w, p.words.space.Symbols(), words) })
 	}, report)
+}
+
+// packedIfNamed gzips what is written to a file whose name ends in .gz.
+func packedIfNamed(path string, w io.Writer, write func(io.Writer) error) error {
+	if !strings.EqualFold(filepath.Ext(path), ".gz") {
+		return write(w)
+	}
+	packed := gzip.NewWriter(w)
+	return errors.Join(write(packed), packed.Close())
 }

@@ -173,3 +173,40 @@ func TestAnEdgeOfProbabilityZeroIsNeverReleased(t *testing.T) {
 		require.NotContains(t, r.stdout, " b")
 	}
 }
+
+// The neighbors differ in one case of many rows, which would show if rows were the unit.
+func TestALogIsNeverReadAsOneSequenceForEachRow(t *testing.T) {
+	t.Chdir(t.TempDir())
+	rows := strings.Repeat("x\tICU\n", 300)
+	traces := strings.Repeat(`<trace><string key="Patient" value="x"/><event><string key="concept:name" value="ICU"/></event></trace>`, 300)
+	writeInputs(t, map[string]string{
+		"acts.txt": "Home\nICU\n", "excel.txt": "case\tactivity\n" + rows, "titled.txt": "Ward 3\n\ncase\tactivity\n" + rows,
+		"other.txt": "patient\tstep\n" + rows, "visits.xes": "<log>" + traces + "</log>",
+	})
+	const flags = " --alphabet acts.txt --epsilon 5 --seed 1 --json"
+	for _, input := range []string{"excel.txt", "titled.txt", "visits.xes --case patient", "visits.xes --case ward"} {
+		var report struct{ Released [][]string }
+		privacyRun(t, "", "privatize "+input+flags).decode(t, &report)
+		require.Less(t, strings.Count(fmt.Sprint(report.Released), "ICU"), 100, input)
+	}
+	refused := privacyRun(t, "", "privatize other.txt"+flags)
+	require.Equal(t, 2, refused.status)
+	require.Contains(t, refused.stderr, "--case and --activity")
+}
+
+func TestAMissingTimeIsNoError(t *testing.T) {
+	t.Chdir(t.TempDir())
+	writeInputs(t, map[string]string{"acts.txt": "Home\nICU\n"})
+	for _, missing := range []string{"", "NA", "NaT", "NULL"} {
+		r := privacyRun(t, "case,activity,time:timestamp\nb,ICU,"+missing+"\n", "privatize --alphabet acts.txt --epsilon 1")
+		require.Zero(t, r.status, r.stderr)
+	}
+}
+
+func TestLinesWithAFormulaAreNotWrittenAsATable(t *testing.T) {
+	t.Chdir(t.TempDir())
+	writeInputs(t, map[string]string{"symbols.txt": "=1+1 b\n"})
+	r := privacyRun(t, "=1+1 b\n", "privatize --alphabet symbols.txt --epsilon 1 -o out.csv")
+	require.Contains(t, r.stderr, "a spreadsheet would run")
+	require.NoFileExists(t, "out.csv")
+}

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"fmt"
+	"io"
 	"path/filepath"
 	"strings"
 
@@ -26,13 +27,13 @@ func (p *privatizer) synthesize(ctx context.Context, secret []symbolic.Word, lay
 	if err != nil {
 		return err
 	}
-	p.describeChain(chain)
+	p.describeChain(chain, layout.Unit())
 	return p.withChainFiles(chain, func() error { return p.publish(words, layout.Fresh(words), p.epsilon) })
 }
 
-func (p *privatizer) describeChain(chain *synthetic.Chain) {
-	p.notef("Mode synthetic, ε = %g for the presence of a whole sequence, %s randomness. Drew %d new sequences.",
-		p.epsilon, p.release.randomness(), chain.Cases)
+func (p *privatizer) describeChain(chain *synthetic.Chain, unit string) {
+	p.notef("Mode synthetic, ε = %g for the presence of a whole sequence, which is %s, with %s randomness. Drew %d new sequences.",
+		p.epsilon, unit, p.release.randomness(), chain.Cases)
 	if chain.Strays > 0 {
 		p.notef("By a noisy count, %d sequences have a symbol or step that %s lacks. Those symbols and steps were passed over.",
 			chain.Strays, p.words.spacePath())
@@ -48,7 +49,7 @@ func (p *privatizer) withChainFiles(chain *synthetic.Chain, release func() error
 	symbols, steps := p.words.space.Symbols(), chain.Steps()
 	var err error
 	if p.saveChain != "" {
-		err = symbolfile.WriteChain(&table, symbols, steps)
+		err = packedIfNamed(p.saveChain, &table, func(w io.Writer) error { return symbolfile.WriteChain(w, symbols, steps) })
 	}
 	if err == nil && p.plot != "" {
 		format := strings.ToLower(filepath.Ext(string(p.plot))[1:])

@@ -41,9 +41,12 @@ func newClock(dateOrder string) *clock {
 
 var yearLast = regexp.MustCompile(`^\d\d?[/-]\d\d?[/-]\d\d`)
 
-// stamp gives an event the time in a cell, unless that is empty.
+// noTime is how spreadsheets, R, pandas and databases write a missing time.
+var noTime = names{"", "NA", "N/A", "#N/A", "NaT", "NaN", "None", "null", `\N`}
+
+// stamp gives an event the time in a cell, unless that has none.
 func (c *clock) stamp(e *Event, cell string) error {
-	if cell == "" {
+	if noTime.has(cell) {
 		return nil
 	}
 	if e.Time, e.Timed = c.parse(cell); e.Timed {

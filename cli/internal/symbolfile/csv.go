@@ -120,13 +120,14 @@ func (h header) eachRow(r io.Reader, visit func(textfile.Row) error) error {
 
 var signedNumber = regexp.MustCompile(`^[+-][0-9]+(\.[0-9]+)?$`)
 
-func isFormula(cell string) bool {
+// IsFormula reports whether a spreadsheet would run a cell.
+func IsFormula(cell string) bool {
 	return cell != "" && strings.IndexByte("=+-@", cell[0]) >= 0 && !signedNumber.MatchString(cell)
 }
 
 // guard puts an apostrophe before what a spreadsheet would run as a formula.
 func guard(cell string) string {
-	if isFormula(cell) {
+	if IsFormula(cell) {
 		return "'" + cell
 	}
 	return cell
@@ -134,7 +135,7 @@ func guard(cell string) string {
 
 // unguard undoes guard, so that a release can be read back.
 func unguard(cell string) string {
-	if rest, ok := strings.CutPrefix(cell, "'"); ok && isFormula(rest) {
+	if rest, ok := strings.CutPrefix(cell, "'"); ok && IsFormula(rest) {
 		return rest
 	}
 	return cell

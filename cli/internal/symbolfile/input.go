@@ -2,12 +2,14 @@ package symbolfile
 
 import (
 	"bufio"
-	"bytes"
 	"errors"
 	"io"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
+
+	"github.com/gauntlet/gauntlet/internal/textfile"
 )
 
 // The columns of an event log that need no flag. The first of each is XES's name,
@@ -59,6 +61,9 @@ type Event struct {
 type Input struct {
 	// IsLog tells an event log from a file with a sequence on each line.
 	IsLog bool
+	// Heading has the words of the first line of a file that is read as lines, if a
+	// table's separator stands in it. It may then be a table with other columns.
+	Heading []string
 	// Untimed lists the columns that may hold times, if no column is read as such.
 	// It follows from the header alone.
 	Untimed []string
@@ -90,7 +95,7 @@ func Extension(name string) string {
 }
 
 // Open tells what a file is from the format and its name. Where they leave it
-// open, it is an event log if it starts with XML or a header of standard columns.
+// open, it is an event log if it starts with XML or has a header of standard columns.
 func (f Format) Open(r io.Reader, name string) (*Input, error) {
 	source := &arrivals{r, func() error { return nil }}
 	in, err := f.open(openText(source), Extension(name))
@@ -102,35 +107,40 @@ func (f Format) Open(r io.Reader, name string) (*Input, error) {
 }
 
 func (f Format) open(text *bufio.Reader, extension string) (*Input, error) {
-	first := ""
-	if extension != ".txt" || f.NamesColumns() {
-		var err error
-		if first, err = firstLine(text, f.Live); err != nil {
-			return nil, err
-		}
+	top, err := topLines(text, f.Live)
+	if err != nil {
+		return nil, err
 	}
-	_, headed := asHeader(first, 1, f.columns())
+	first := top[0]
+	headed := slices.ContainsFunc(top, func(line string) bool {
+		_, found := asHeader(line, 1, f.columns())
+		return found
+	})
 	switch {
 	case extension == ".xes" || strings.HasPrefix(first, "<?xml") || strings.HasPrefix(first, "<log ") || strings.HasPrefix(first, "<log>"):
 		return &Input{IsLog: true, Each: func(visit func(Event) error) error { return f.eachInXES(text, visit) }}, nil
 	case extension == ".csv" || extension == ".tsv" || f.NamesColumns() || headed:
 		return f.openTable(text)
 	}
-	return &Input{Each: func(visit func(Event) error) error { return eachOnLines(text, visit) }}, nil
+	in := &Input{Each: func(visit func(Event) error) error { return eachOnLines(text, visit) }}
+	if !f.Live && strings.ContainsAny(strings.TrimSpace(first), textfile.Separators) {
+		in.Heading = strings.Fields(first)
+	}
+	return in, nil
 }
 
-// firstLine looks ahead to the first line that is not blank. If live, it makes do
-// with the part that has arrived.
-func firstLine(text *bufio.Reader, live bool) (string, error) {
+// topLines looks ahead to the lines in which a header may stand, from the first that
+// is not blank. If live, it makes do with what has arrived. There is at least one.
+func topLines(text *bufio.Reader, live bool) ([]string, error) {
 	for {
 		_, err := text.Peek(text.Buffered() + 1)
 		if err != nil && !errors.Is(err, io.EOF) && !errors.Is(err, bufio.ErrBufferFull) {
-			return "", err
+			return nil, err
 		}
 		arrived, _ := text.Peek(text.Buffered())
-		line, _, whole := bytes.Cut(bytes.TrimLeft(arrived, " \t\n"), []byte("\n"))
-		if whole || err != nil || live && len(line) > 0 {
-			return string(line), nil
+		lines := strings.SplitN(strings.TrimLeft(string(arrived), " \t\n"), "\n", maxTitleLines+1)
+		if len(lines) > maxTitleLines || err != nil || live && lines[0] != "" {
+			return lines[:min(len(lines), maxTitleLines)], nil
 		}
 	}
 }

@@ -20,6 +20,14 @@ type Layout struct {
 	rows []int32
 }
 
+// Unit says what one sequence is.
+func (l *Layout) Unit() string {
+	if l.isLog {
+		return "one case"
+	}
+	return "one line"
+}
+
 // Fresh returns a layout of the same format that follows from the words alone:
 // one case after another, with ids that count them.
 func (l *Layout) Fresh(words []symbolic.Word) *Layout {

@@ -17,7 +17,9 @@ import (
 type xesReader struct {
 	caseKey, activityKey, timeKey string
 	clock                         *clock
-	visit                         func(Event) error
+	// grouped says that the user named the case's key, so a trace may be a part of a case.
+	grouped bool
+	visit   func(Event) error
 
 	// path has the names of the open elements.
 	path []string
@@ -32,6 +34,7 @@ func (f Format) eachInXES(text io.Reader, visit func(Event) error) error {
 	x := &xesReader{
 		caseKey: strings.TrimPrefix(cmp.Or(f.Case, caseNames[0]), "case:"), activityKey: cmp.Or(f.Activity, activityNames[0]),
 		timeKey: cmp.Or(f.Time, timeNames[0]), clock: newClock(f.DateOrder), visit: visit,
+		grouped: f.Case != "",
 	}
 	source := &watchedReader{Reader: text}
 	decoder := xml.NewDecoder(source)
@@ -102,11 +105,11 @@ func (x *xesReader) start(element xml.StartElement, line int) error {
 	case depth < 3 || x.path[1] != "trace":
 	case depth == 3 && x.path[2] == "event":
 		x.events = append(x.events, Event{Line: line})
-	case depth == 3 && key == x.caseKey:
+	case depth == 3 && strings.EqualFold(key, x.caseKey):
 		x.name = value
-	case depth == 4 && x.path[2] == "event" && key == x.activityKey:
+	case depth == 4 && x.path[2] == "event" && strings.EqualFold(key, x.activityKey):
 		x.events[len(x.events)-1].Symbol = value
-	case depth == 4 && x.path[2] == "event" && key == x.timeKey:
+	case depth == 4 && x.path[2] == "event" && strings.EqualFold(key, x.timeKey):
 		return x.clock.stamp(&x.events[len(x.events)-1], value)
 	}
 	return nil
@@ -124,7 +127,10 @@ func (x *xesReader) end(element xml.EndElement, line int) error {
 	// No name that was read ends in a space, so a made-up one can never join two cases.
 	name := cmp.Or(x.name, "trace "+strconv.Itoa(x.traces)+" ")
 	for _, e := range x.events {
-		e.Case = name
+		// Nobody knows whose trace this is, so its symbols count as unknown.
+		if e.Case = name; x.grouped && x.name == "" {
+			e.Symbol = ""
+		}
 		if err := x.visit(e); err != nil {
 			return err
 		}
