@@ -27,7 +27,7 @@ func twenty(format string) (lines string) {
 
 func TestAPrivateRowTakesNoOtherWithIt(t *testing.T) {
 	for _, c := range []struct{ header, first, row, last string }{
-		{"who,lab,sepsis\n", "px,1,\"no\n", "p%d,1.5,yes\n", "px,1,no\"\n"},
+		{"who,lab,sepsis\n", "px,1,\"no\n", "p%d,1.5,yes\n", "px,5\" ,no\n"},
 		{"who lab sepsis\n", "px 1 no,sepsis\n", "p%d 1.5 yes\n", "who,1,sepsis\n"},
 		{"Cases of sepsis\nwho,lab,sepsis\n", "px,\"\n", "p%d,1.5,yes\n", ""},
 	} {
@@ -72,6 +72,14 @@ func TestAPrivateTableOfTextsLosesOnlyItsUnusableLines(t *testing.T) {
 		assert.Equal(t, want.SHA256, got.SHA256, stray)
 		assert.Contains(t, log, "leaving out", stray)
 	}
+}
+
+func TestALineInsideAQuotedCellNeverBecomesAClient(t *testing.T) {
+	for _, cell := range []string{"ux,\"Dear all\nbob,hello\nBye\"\n", "ux,\"\nbob,hello\n\"\n"} {
+		assertRefused(t, "text", privateText(t, fileOf(t, "a.csv", "author,text\n"+cell+twenty("u%d,the cat\n"))), "lines 2 to 4 may be one quoted cell")
+	}
+	table := "who,lab,sepsis\npx,1,\"no\n" + twenty("p%d,1.5,yes\n") + "px,1,no\"\n"
+	assertRefused(t, "csv", privateTable(t, table, point), "may be one quoted cell")
 }
 
 func TestAnAuthorsFilesDoNotChangeHowAPrivateFolderIsRead(t *testing.T) {

@@ -49,7 +49,8 @@ func rowsFrom(line int, head []string, rest io.Reader, separator rune, visit fun
 }
 
 // rowsAlone visits the lines below the header that fit, and tells of the others.
-// Each is split alone, so that no quote reaches into another client's row.
+// Each is split alone, so that no quote reaches into another client's row. It fails
+// if lines that fit stand between two quotes, since they may be one client's text.
 func (l layout) rowsAlone(head []string, rest io.Reader, notice func(string, ...any),
 	fit func(line string, row textfile.Row) error, visit func(textfile.Row) error,
 ) error {
@@ -57,12 +58,25 @@ func (l layout) rowsAlone(head []string, rest io.Reader, notice func(string, ...
 	lines.Buffer(nil, 2*maxLine)
 	var first error
 	rows, misfits := 0, 0
+	// A quoted cell has been open since the line opened, when rows was rowsBefore.
+	opened, rowsBefore := 0, 0
+	wellQuoted := func(line string) bool { return textfile.Split(line, l.separator) != nil }
 	for number := l.header.Line + 1; lines.Scan(); number++ {
 		line := lines.Text()
 		row := textfile.Row{Cells: textfile.Split(line, l.separator), Line: number}
 		var err error
 		switch {
 		case row.Cells == nil && strings.Contains(line, `"`):
+			closes := opened > 0 && (wellQuoted(`"x`+line) || wellQuoted(`"x`+line+`"`))
+			if closes && rows > rowsBefore {
+				return fmt.Errorf("lines %d to %d may be one quoted cell or several clients' rows, and under an ε that must be certain: "+
+					"replace the line breaks in the cell with spaces, or remove the quotes", opened, number)
+			}
+			if closes && wellQuoted(`"x`+line) {
+				opened = 0
+			} else if opened == 0 && wellQuoted(line+`x"`) {
+				opened, rowsBefore = number, rows
+			}
 			err = fmt.Errorf("line %d, which has a stray quote or is part of a cell of several lines (under an ε a row must be one line)", number)
 		case row.Cells == nil:
 			continue
