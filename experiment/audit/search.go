@@ -238,7 +238,7 @@ func (s *search) leaders(count int) (leaders []*entrant) {
 func (s *search) parents(rounds int, blind bool) (parents []*entrant) {
 	seen := map[int]bool{}
 	for _, e := range s.entrants {
-		if e.point != nil && !seen[e.family] && !(blind && e.informed) && (e.score.Rounds == rounds || len(parents) == 0) {
+		if e.point != nil && !seen[e.family] && (!blind || !e.informed) && (e.score.Rounds == rounds || len(parents) == 0) {
 			seen[e.family], parents = true, append(parents, e)
 		}
 	}
