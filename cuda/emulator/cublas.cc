@@ -36,6 +36,9 @@ struct Operand {
     bool suits_tensor_cores() const { return (reinterpret_cast<uint64_t>(data) | (leading | step) * value_size()) % 16 == 0; }
     // The host's BLAS counts in 32 bits.
     bool fits() const { return std::max({rows, cols, leading}) <= INT32_MAX; }
+    // Some of OpenBLAS's AVX-512 kernels also keep the offsets within a matrix in 32 bits.
+    bool near() const { return stored_cols() * leading <= INT32_MAX; }
+    int64_t offset(int64_t row, int64_t col) const { return transposed() ? row * leading + col : col * leading + row; }
     bool on_device(int64_t batch) const {
         const int64_t extent = (batch - 1) * step + (stored_cols() - 1) * leading + stored_rows();
         return is_device_memory(reinterpret_cast<uint64_t>(data), extent * value_size());
@@ -116,8 +119,20 @@ extern "C" cublasStatus_t cublasGemmStridedBatchedEx_64(
         if (!a.on_device(batch) || !b.on_device(batch) || !c.on_device(batch)) return "cuBLAS: a matrix outside device memory";
         std::vector<float> left, right;
         for (int64_t i = 0; i < batch; i++) {
-            cblas_sgemm(CblasColMajor, a.host_operation(), b.host_operation(), m, n, k, scale, a.values(i, compute, left), lda,
-                        b.values(i, compute, right), ldb, keep, static_cast<float *>(C) + i * strideC, ldc);
+            const float *x = a.values(i, compute, left), *y = b.values(i, compute, right);
+            float *z = static_cast<float *>(C) + i * strideC;
+            if (a.near() && b.near() && c.near()) {
+                cblas_sgemm(CblasColMajor, a.host_operation(), b.host_operation(), m, n, k, scale, x, lda, y, ldb, keep, z, ldc);
+                continue;
+            }
+            for (int64_t col = 0; col < n; col++) {
+                for (int64_t row = 0; row < m; row++) {
+                    double sum = 0;
+                    for (int64_t j = 0; j < k; j++) sum += double(x[a.offset(row, j)]) * y[b.offset(j, col)];
+                    float &out = z[c.offset(row, col)];
+                    out = scale * sum + (keep == 0 ? 0 : keep * out);
+                }
+            }
         }
         return {};
     });
