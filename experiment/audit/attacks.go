@@ -11,7 +11,6 @@ import (
 	"github.com/gauntlet/gauntlet/fl"
 	"github.com/gauntlet/gauntlet/internal/backdoors"
 	"github.com/gauntlet/gauntlet/robust/attack"
-	"github.com/gauntlet/gauntlet/robust/catalog"
 )
 
 const composite = "composite"
@@ -35,7 +34,7 @@ func (a *audit) candidate(name string, params map[string]any) candidate {
 	c := candidate{label: name, attack: fl.Attack{Name: name, Clients: given.Clients, Knowledge: given.Knowledge, Params: params}}
 	if built, err := a.options.Registry.Attacks.Build(name, params); err == nil {
 		_, c.informed = built.(attack.Informed)
-		if c.description = entryOf(a.options.Registry.Attacks, name).Summary; name == composite && a.builtIn(name) {
+		if c.description = a.options.Registry.Attacks.Entry(name).Summary; name == composite && a.builtIn(name) {
 			c.description = fmt.Sprint(built)
 		}
 	}
@@ -50,17 +49,10 @@ func (a *audit) candidateAt(p point) candidate {
 	return c
 }
 
-func entryOf(c *catalog.Catalog[attack.Attack], name string) (found catalog.Entry[attack.Attack]) {
-	if at := slices.Index(c.Names(), name); at >= 0 {
-		found = c.Entries()[at]
-	}
-	return found
-}
-
 // builtIn reports whether the program offers the built-in attack of a name.
 func (a *audit) builtIn(name string) bool {
-	original := entryOf(attack.Attacks(), name)
-	return original.Name != "" && original.Summary == entryOf(a.options.Registry.Attacks, name).Summary
+	original := attack.Attacks().Entry(name)
+	return original.Name != "" && original.Summary == a.options.Registry.Attacks.Entry(name).Summary
 }
 
 // listAttacks finds the named attacks and the points that can run.

@@ -17,7 +17,7 @@ type point map[string]any
 // defaults has every parameter.
 var defaults = func() point {
 	p := point{}
-	for _, param := range entryOf(attack.Attacks(), composite).Params {
+	for _, param := range attack.Attacks().Entry(composite).Params {
 		p[param.Name] = param.Default
 		if whole, ok := param.Default.(int); ok {
 			p[param.Name] = float64(whole)

@@ -70,6 +70,14 @@ func (c *Catalog[T]) Register(e Entry[T]) error {
 // Entries returns the entries in the order they were added.
 func (c *Catalog[T]) Entries() []Entry[T] { return slices.Clone(c.entries) }
 
+// Entry returns the entry of a name, or the zero one if there is none.
+func (c *Catalog[T]) Entry(name string) (found Entry[T]) {
+	if at := slices.IndexFunc(c.entries, func(e Entry[T]) bool { return e.Name == name }); at >= 0 {
+		found = c.entries[at]
+	}
+	return found
+}
+
 // Names returns the names of the entries.
 func (c *Catalog[T]) Names() []string {
 	names := make([]string, len(c.entries))

@@ -62,12 +62,6 @@ func (b *Batch) Schedule(runs []*Run) (string, error) {
 	return s.String(), err
 }
 
-// Width returns how many of the runs would go at once, or 0 if they cannot.
-func (b *Batch) Width(runs []*Run) int {
-	s, _ := b.schedule(runs)
-	return len(s.slots)
-}
-
 func (b *Batch) schedule(runs []*Run) (schedule, error) {
 	d, err := b.findDevices()
 	if err != nil {

@@ -91,19 +91,10 @@ func (n namer) identify(c experiment.Config, dataSum, weightsSum string) (id ide
 	return id
 }
 
-func find[T any](c *catalog.Catalog[T], name string) (found catalog.Entry[T]) {
-	for _, e := range c.Entries() {
-		if e.Name == name {
-			found = e
-		}
-	}
-	return found
-}
-
 // chosen drops the parameters that are at their first defaults. A program's own
 // entry keeps them all, since its author may change a default.
 func chosen[T any](id *identity, kind string, builtIn, offered *catalog.Catalog[T], name string, params map[string]any) map[string]any {
-	original, entry := find(builtIn, name), find(offered, name)
+	original, entry := builtIn.Entry(name), offered.Entry(name)
 	if entry.Name != original.Name || entry.Summary != original.Summary {
 		id.Own = append(id.Own, kind+" "+name)
 		return params
@@ -131,7 +122,7 @@ func spellOut[T any](kind string, builtIn *catalog.Catalog[T], text string) stri
 	if err != nil {
 		return text
 	}
-	for _, p := range find(builtIn, name).Params {
+	for _, p := range builtIn.Entry(name).Params {
 		if given[p.Name] == nil && firstDefault(kind, name, p) != p.Default {
 			separator := ":"
 			if strings.Contains(text, ":") {
