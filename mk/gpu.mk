@@ -83,7 +83,7 @@ $(gpu_dir)/libcuda.a: $(gpu_dir)/toolkit
 		$(CC) -x c -O2 -fPIC -fvisibility=hidden -c -o $(gpu_dir)/unsupported.o -
 	$(AR) rcs $@ $(gpu_dir)/unsupported.o
 
-test-gpu: $(gpu_inputs)
+test-gpu: $(gpu_inputs) cuda/testdata/intrinsics.fatbin
 	$(gpu_env) GAUNTLET_TEST_DEVICE=cuda go test -tags gpu -count=1 -p 1 $(GPU_TEST_FLAGS) $(GPU_PACKAGES)
 
 lint-gpu: gpu-registers

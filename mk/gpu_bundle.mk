@@ -6,9 +6,10 @@ bundle_dir := build/gpu-bundle
 bundle_limit_kib := 51200
 
 # The programs are packed, since each has its own copy of the kernels and data.
-gpu-bundle: $(gpu_inputs)
+gpu-bundle: $(gpu_inputs) cuda/testdata/intrinsics.fatbin
 	rm -rf $(bundle_dir)
-	mkdir -p $(bundle_dir)/bin $(bundle_dir)/peer
+	mkdir -p $(bundle_dir)/bin/testdata $(bundle_dir)/peer
+	cp cuda/testdata/intrinsics.fatbin $(bundle_dir)/bin/testdata
 	$(gpu_env) go build -tags gpu $(DIST_FLAGS) -o $(bundle_dir)/bin ./cmd/gauntlet ./bench
 	$(gpu_env) go test -c -tags gpu $(DIST_FLAGS) -o $(bundle_dir)/bin ./cuda
 	tar -C $(bundle_dir) -czf $(bundle_dir)/bin.tar.gz --remove-files bin

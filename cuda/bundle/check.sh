@@ -41,9 +41,10 @@ selftest() {
 	return "$status"
 }
 
-# Offsets beyond 32 bits, work that takes several launches, and threads.
+# Offsets beyond 32 bits, work that takes several launches, and threads. The test of
+# the registers' budgets needs a checkout, and no GPU.
 limits() {
-	"$bin/cuda.test" -test.v -test.skip 'Conformance|Emulator'
+	cd "$bin" && ./cuda.test -test.v -test.skip 'Conformance|Emulator|Budgets'
 }
 
 # outcomes FLAG... prints the name, the final accuracy and the model's hash of each run of a sweep.
