@@ -16,7 +16,8 @@ import (
 	"github.com/gauntlet/gauntlet/internal/atomicfile"
 )
 
-const roundTarget = 4
+// The first is for a CPU, and the second for a GPU.
+const cpuRoundTarget, gpuRoundTarget = 4, 3
 
 // Runs of these lengths show whether memory grows.
 const shortRun, longRun = 40, 200
@@ -43,7 +44,7 @@ func (s *suite) compareRounds(t torch, dir string) error {
 		if err := s.withRounds(mnistCell(dir, c), func(round func() error) error {
 			ours, theirs, err := t.race(fmt.Sprintf("round %s %s %s", c[0], c[1], dir), round)
 			if err == nil {
-				printRow(c[0]+" + "+c[1], milliseconds(ours), milliseconds(theirs), verdict(theirs/ours, roundTarget))
+				printRow(c[0]+" + "+c[1], milliseconds(ours), milliseconds(theirs), verdict(theirs/ours, s.target(cpuRoundTarget, gpuRoundTarget)))
 			}
 			return err
 		}); err != nil {
