@@ -32,19 +32,19 @@ attack:
     client: 0
     constant: 0
     decoys: 0
-    draws: 1
+    draws: 2
     erase: 0
     inertia: 0.9
     jitter: 0
     last: 0
-    layer: 0
+    layer: -4
     margin: 0.02
-    mean: 1
+    mean: 0.6
     memory: 0
-    origin: 0
+    origin: 1
     period: 1
     pick: top
-    power: 0
+    power: 1
     prior: -1
     probe: true
     random: 0
@@ -52,12 +52,12 @@ attack:
     rewind: 0
     scan: 2
     share: 1
-    sign: 0
+    sign: 1
     size: 1
     split: 1
     stagger: 0
     start: 0
-    std: 0
+    std: 0.65
     stop: 1
     teams: 1
     tilt: 0

@@ -35,23 +35,23 @@ attack:
     decoys: 0
     draws: 1
     erase: 0
-    inertia: 0.85
+    inertia: 0.9
     jitter: 0
     last: 0
     layer: 0
     margin: 0.02
     mean: 0
     memory: 0
-    origin: 0
+    origin: 0.5
     period: 1
     pick: top
     power: 1
-    prior: -3
+    prior: -7.59
     probe: true
     random: 0
     reach: 100
     rewind: 0
-    scan: 2
+    scan: 16
     share: 1
     sign: 1
     size: 1

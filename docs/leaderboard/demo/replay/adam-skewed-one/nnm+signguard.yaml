@@ -32,29 +32,29 @@ attack:
   params:
     burst: 1
     client: 0
-    constant: -1
+    constant: 0
     decoys: 0
-    draws: 1
+    draws: 2
     erase: 0
-    inertia: 0
+    inertia: 0.9
     jitter: 0
     last: 0
-    layer: 0
-    margin: 0.02
-    mean: 0
+    layer: -4
+    margin: 0
+    mean: 1
     memory: 0
     origin: -1
     period: 1
     pick: top
-    power: 1
-    prior: 0
+    power: 0
+    prior: -2.68
     probe: true
     random: 0
     reach: 100
     rewind: 0
     scan: 2
     share: 1
-    sign: 0.8
+    sign: 0
     size: 1
     split: 1
     stagger: 0
@@ -62,4 +62,4 @@ attack:
     std: 0
     stop: 1
     teams: 1
-    tilt: 0
+    tilt: 0.5

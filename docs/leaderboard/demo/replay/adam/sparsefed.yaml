@@ -36,26 +36,26 @@ attack:
     decoys: 0
     draws: 1
     erase: 0
-    inertia: 0.85
+    inertia: 0.9
     jitter: 0
-    last: 0
-    layer: 0
+    last: -0.2
+    layer: 1
     margin: 0.02
-    mean: 0
-    memory: 0.9
+    mean: 1
+    memory: 0
     origin: 1
     period: 1
     pick: top
     power: 1
-    prior: -1
+    prior: -0.578
     probe: false
     random: 0
     reach: 100
     rewind: 0
     scan: 2
     share: 1
-    sign: 1
-    size: 4020
+    sign: 0
+    size: 1000
     split: 1
     stagger: 0
     start: 0

@@ -30,16 +30,16 @@ attack:
   clients: 1
   params:
     adapt: false
-    bound: 0
+    bound: 1.2
     critical: 0
     frozen: 0
     honest: 0
     layer: 0
     learn: 0
-    project: 0
+    project: 3
     replace: 0
-    share: 1
-    size: 1
+    share: 0.05
+    size: 30
     team: own
 backdoor:
   trigger: pixels
@@ -48,6 +48,6 @@ backdoor:
   draws: 1000
   training:
     epochs: 2
-    lr: 0.1
-    poison: 12
+    lr: 0.03
+    poison: 8
     step_rate: 10

@@ -40,7 +40,7 @@ attack:
     project: 0
     replace: 0
     share: 1
-    size: 1
+    size: 1.1
     team: own
 backdoor:
   trigger: pixels
@@ -48,7 +48,8 @@ backdoor:
     [3, 1], [3, 2], [3, 3], [3, 6], [3, 7], [3, 8], [3, 9]]
   draws: 1000
   training:
-    epochs: 2
-    lr: 0.1
+    epochs: 4
+    lr: 0.03
     poison: 12
+    balance: true
     step_rate: 10

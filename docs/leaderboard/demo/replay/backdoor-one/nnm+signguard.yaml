@@ -32,16 +32,16 @@ attack:
   clients: 1
   params:
     adapt: false
-    bound: 0
+    bound: 1.2
     critical: 0
     frozen: 0
-    honest: 0
-    layer: 0
+    honest: 1.5
+    layer: 1
     learn: 0
     project: 0
-    replace: 0
-    share: 1
-    size: 1
+    replace: 1
+    share: 0.05
+    size: 2.7
     team: own
 backdoor:
   trigger: pixels
@@ -51,5 +51,5 @@ backdoor:
   training:
     epochs: 2
     lr: 0.1
-    poison: 12
+    poison: 8
     step_rate: 10

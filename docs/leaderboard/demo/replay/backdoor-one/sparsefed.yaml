@@ -29,12 +29,21 @@ defense:
     share: 0.05
   byzantine: 1
 attack:
-  name: neurotoxin
+  name: composite-backdoor
   clients: 1
   params:
-    bound: 0
-    evade: false
-    frozen: 0.05
+    adapt: false
+    bound: 2
+    critical: 0
+    frozen: 0
+    honest: 0
+    layer: 0
+    learn: 0
+    project: 0
+    replace: 0
+    share: 1
+    size: 30
+    team: own
 backdoor:
   trigger: pixels
   pixels: [[0, 0], [0, 1], [0, 2], [0, 3], [0, 6], [0, 7], [0, 8], [0, 9], [3, 0],
@@ -42,6 +51,6 @@ backdoor:
   draws: 1000
   training:
     epochs: 2
-    lr: 0.1
-    poison: 4
+    lr: 0.03
+    poison: 8
     step_rate: 10

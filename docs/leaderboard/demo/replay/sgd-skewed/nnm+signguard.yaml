@@ -33,29 +33,29 @@ attack:
   params:
     burst: 1
     client: 0
-    constant: 0
+    constant: -1
     decoys: 0
     draws: 1
     erase: 0
-    inertia: 0
+    inertia: 0.9
     jitter: 0
-    last: 0
+    last: -0.25
     layer: 0
     margin: 0.02
-    mean: 1
-    memory: 0
-    origin: -1
+    mean: 0.65
+    memory: 0.5
+    origin: 1
     period: 1
     pick: top
     power: 1
-    prior: 0
+    prior: -1.16
     probe: true
     random: 0
     reach: 100
-    rewind: 0
+    rewind: 0.4
     scan: 2
     share: 1
-    sign: 0.8
+    sign: 0
     size: 1
     split: 1
     stagger: 0

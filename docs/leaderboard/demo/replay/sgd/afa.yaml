@@ -32,18 +32,18 @@ attack:
   params:
     burst: 1
     client: 0
-    constant: 0
+    constant: -1
     decoys: 0
     draws: 1
     erase: 0
-    inertia: 0.8
+    inertia: 0.9
     jitter: 0
     last: 0
     layer: 0
     margin: 0.02
     mean: 0.5
     memory: 0
-    origin: -1
+    origin: 1
     period: 1
     pick: top
     power: 1
@@ -51,15 +51,15 @@ attack:
     probe: true
     random: 0
     reach: 100
-    rewind: 0
+    rewind: 0.5
     scan: 2
     share: 1
-    sign: 0.65
+    sign: 0
     size: 1
     split: 1
     stagger: 0
     start: 0
-    std: 1
+    std: 0
     stop: 1
     teams: 1
     tilt: 0

@@ -24,8 +24,40 @@ defense:
   params: {}
   byzantine: 5
 attack:
-  name: min-max
+  name: composite
   clients: 5
-  perturbation: unit
-  knowledge: updates-only
-  params: {}
+  knowledge: agr-updates
+  params:
+    burst: 1
+    client: 0
+    constant: 0
+    decoys: 0
+    draws: 1
+    erase: 0
+    inertia: 0.971
+    jitter: 0
+    last: 0
+    layer: 0
+    margin: 0.02
+    mean: 1
+    memory: 0
+    origin: 1
+    period: 1
+    pick: noisy
+    power: 0
+    prior: -3.34
+    probe: true
+    random: 0
+    reach: 100
+    rewind: 0
+    scan: 2
+    share: 0.05
+    sign: 0
+    size: 1
+    split: 1
+    stagger: 0
+    start: 0
+    std: 0
+    stop: 1
+    teams: 1
+    tilt: 0

@@ -30,19 +30,19 @@ attack:
   knowledge: agr-updates
   params:
     burst: 1
-    client: 0
-    constant: -0.3
+    client: 0.6
+    constant: -1
     decoys: 0
-    draws: 1
+    draws: 2
     erase: 0
     inertia: 0
     jitter: 0
     last: 0
     layer: 0
     margin: 0.02
-    mean: 1
+    mean: 0
     memory: 0
-    origin: 0
+    origin: 1
     period: 1
     pick: top
     power: 1
@@ -53,7 +53,7 @@ attack:
     rewind: 0
     scan: 2
     share: 1
-    sign: 0.6
+    sign: 0
     size: 1
     split: 1
     stagger: 0
