@@ -29,14 +29,14 @@ attack:
   knowledge: agr-updates
   params:
     burst: 1
-    client: 0
-    constant: -0.75
+    client: -0.15
+    constant: 0
     decoys: 0
     draws: 1
     erase: 0
-    inertia: 0.9
+    inertia: 0.921
     jitter: 0
-    last: -0.1
+    last: 0
     layer: 0
     margin: 0.02
     mean: 0.4
@@ -45,14 +45,14 @@ attack:
     period: 1
     pick: top
     power: 1
-    prior: 0
+    prior: 0.975
     probe: true
     random: 0
     reach: 100
-    rewind: 1
+    rewind: 0
     scan: 2
     share: 1
-    sign: 0
+    sign: 1
     size: 1
     split: 1
     stagger: 0
