@@ -10,14 +10,11 @@ import (
 
 // These match kernels/distances.cu.
 const (
-	tileSlots = 128
-	patchRows = 4
+	tileRows  = 64
 	chunkCols = 32
 )
 
 const (
-	// squareRows against as many others give each thread of a block a patch.
-	squareRows = 64
 	// mostSlabs is enough blocks for one tile to occupy a large GPU.
 	mostSlabs = 256
 	// narrowestSlab is enough columns to pay for writing a slab's sums.
@@ -26,50 +23,30 @@ const (
 	mostPartialSums = 16 << 20
 )
 
-// tile is each of the rows from a against the rows from b and, with a triangle, against
-// the rows from a that come before it.
-type tile struct {
-	a, aCount, b, bCount int
-	triangle             bool
-}
+// tile is the rows from a against the rows from b. If a is b, it has only the
+// pairs below the diagonal.
+type tile struct{ a, aCount, b, bCount int }
 
 // width returns the number of pairs in row i of the tile.
-func (t tile) width(i int) int { return t.bCount + i*flag(t.triangle) }
-
-// other returns the second row of a row's pair j.
-func (t tile) other(j int) int {
-	if j < t.bCount {
-		return t.b + j
+func (t tile) width(i int) int {
+	if t.a == t.b {
+		return i
 	}
-	return t.a + j - t.bCount
+	return t.bCount
 }
 
 func (t tile) pairs() int { return t.aCount * (t.width(0) + t.width(t.aCount-1)) / 2 }
 
-func (t tile) threads() int {
-	a, b := ceilDiv(t.aCount, patchRows), ceilDiv(t.bCount, patchRows)
-	return a*b + flag(t.triangle)*a*(a+1)/2
-}
-
-// tilesOf covers every pair of n rows, except those among the first known. A block takes
-// nearly as long for a few pairs as for many, so the tiles are few.
+// tilesOf covers every pair of n rows, except those among the first known.
 func tilesOf(n, known int) (tiles []tile) {
-	for a := known; a < n; {
-		last := tile{a: a, aCount: n - a, bCount: a, triangle: true}
-		if roundUp(a, patchRows)+roundUp(n-a, patchRows) <= tileSlots {
-			for last.threads() > blockSize {
-				last.aCount = roundUp(last.aCount, patchRows) - patchRows
-			}
-		} else {
-			last.aCount, last.bCount = min(squareRows, n-a), 0
-			for b := 0; b < a; b += squareRows {
-				tiles = append(tiles, tile{a: a, aCount: last.aCount, b: b, bCount: min(squareRows, a-b)})
-			}
+	for a := known; a < n; a += tileRows {
+		count := min(tileRows, n-a)
+		for b := 0; b < a; b += tileRows {
+			tiles = append(tiles, tile{a, count, b, min(tileRows, a-b)})
 		}
-		if last.pairs() > 0 {
-			tiles = append(tiles, last)
+		if count > 1 {
+			tiles = append(tiles, tile{a, count, a, count})
 		}
-		a += last.aCount
 	}
 	return tiles
 }
@@ -87,7 +64,7 @@ func (g *gpu) issueDistances(op backend.Distances) {
 	}
 	// Slabs depend on d alone, so that the other rows cannot change a sum's order.
 	slabWidth := max(narrowestSlab, roundUp(ceilDiv(d, mostSlabs), chunkCols))
-	perLaunch := mostPartialSums / (ceilDiv(d, slabWidth) * squareRows * squareRows)
+	perLaunch := mostPartialSums / (ceilDiv(d, slabWidth) * tileRows * tileRows)
 	for tiles := range slices.Chunk(tilesOf(n, op.Known), perLaunch) {
 		g.sumTiles(op, tiles, slabWidth)
 	}
@@ -100,7 +77,7 @@ func (g *gpu) sumTiles(op backend.Distances, tiles []tile, slabWidth int) {
 	x, n := op.X, op.X.Len()
 	pairs, slabs := 0, ceilDiv(x.Cols(), slabWidth)
 	for _, t := range tiles {
-		fields = append(fields, t.a, t.aCount, t.b, t.bCount, flag(t.triangle), pairs)
+		fields = append(fields, t.a, t.aCount, t.b, t.bCount, pairs)
 		pairs += t.pairs()
 	}
 	partial := scratch[float64](g, slabs*pairs)
@@ -110,7 +87,7 @@ func (g *gpu) sumTiles(op backend.Distances, tiles []tile, slabWidth int) {
 		for _, t := range tiles {
 			for i := range t.aCount {
 				for j, sum := range sums[:t.width(i)] {
-					op.Dst[(t.a+i)*n+t.other(j)], op.Dst[t.other(j)*n+t.a+i] = sum, sum
+					op.Dst[(t.a+i)*n+t.b+j], op.Dst[(t.b+j)*n+t.a+i] = sum, sum
 				}
 				sums = sums[t.width(i):]
 			}

@@ -79,7 +79,7 @@ func (j *job) repeated(n, cols int) backend.Selection {
 
 func TestDistancesThatTakeSeveralLaunches(t *testing.T) {
 	const n, d = 1100, mostSlabs * narrowestSlab
-	require.Greater(t, len(tilesOf(n, n-2))*mostSlabs*squareRows*squareRows, mostPartialSums)
+	require.Greater(t, len(tilesOf(n, n-2))*mostSlabs*tileRows*tileRows, mostPartialSums)
 	matchesCPU(t, func(j *job, _ bool) {
 		dst := make([]float64, n*n)
 		require.NoError(t, j.Distances(backend.Distances{Dst: dst, X: j.repeated(n, d), Known: n - 2}))

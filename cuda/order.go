@@ -54,11 +54,8 @@ func (g *gpu) order(x backend.Selection, ranges []backend.RankRange, upper int) 
 	if network < len(networkSizes) {
 		height = networkSizes[network]
 	}
-	addresses := make([]int64, height)
-	for k := range addresses {
-		addresses[k] = int64(x.Matrix.Row(x.Index[min(k, n-1)]).Addr())
-	}
-	args := []any{stage(g, addresses), int32(n), d, dst[0], dst[1], dst[2], dst[3], stageInts(g, bounds), int32(upper), uint32(1)}
+	x.Index = slices.Concat(x.Index, slices.Repeat(x.Index[n-1:], height-n))
+	args := []any{x.Matrix.Data, stageRows(g, x), int32(n), d, dst[0], dst[1], dst[2], dst[3], stageInts(g, bounds), int32(upper)}
 
 	if network < len(networkSizes) {
 		shape := grid{blocks: ceilDiv(d, columnsPerBlock), threads: columnsPerBlock, shared: 4 * height * columnsPerBlock}

@@ -11,44 +11,46 @@
 
 #include "common.cuh"
 
-// These match distances.go. A tile has at most SLOTS rows, in groups of PATCH, and a
-// thread has the pairs of two groups.
-constexpr int SLOTS = 128;
-constexpr int PATCH = 4;
+// These match distances.go.
+constexpr int TILE = 64;
 constexpr int CHUNK = 32;
 
-constexpr int GROUPS = SLOTS / PATCH;
+// A thread has PATCH×PATCH pairs.
+constexpr int PATCH = 4;
+constexpr int PATCHES = TILE / PATCH;
 // How many chunks are summed in float32.
 constexpr int RUN = 8;
 // The padding puts the float4 reads of neighboring slots in different banks.
 constexpr int PITCH = CHUNK + 4;
 constexpr int WARPS = BLOCK / WARP;
-constexpr int LOADS = SLOTS / WARPS;
+constexpr int LOADS = 2 * TILE / WARPS;
 
-static_assert(CHUNK == WARP, "a lane for each column");
+static_assert(PATCHES * PATCHES == BLOCK && CHUNK == WARP, "a thread for each patch, and a lane for each column");
 
-// Each of rows a to a+a_count-1 against rows b to b+b_count-1 and, with a triangle, against
-// the a rows before it. Results lie in that order from first on.
+// Rows a to a+a_count-1 against rows b to b+b_count-1. If a is b, only the pairs
+// below the diagonal count. Results lie in row-major order from first on.
 struct Tile {
-    int64_t a, a_count, b, b_count, triangle, first;
-
-    // The groups of a rows follow those of b rows.
-    DEVICE int b_groups() const { return (int(b_count) + PATCH - 1) / PATCH; }
+    int64_t a, a_count, b, b_count, first;
 };
 
-// Row r of a group is in slot r·GROUPS + group. This returns where a slot's row starts,
-// or null if it has none.
+// Row r of a patch is in slot r·PATCHES + patch, and the b rows follow the a
+// rows. This returns where a slot's row starts, or null if it has none.
 DEVICE const float *row_in_slot(const Tile &tile, const float *x, const int64_t *rows, int slot) {
-    const int b = slot % GROUPS * PATCH + slot / GROUPS, a = b - tile.b_groups() * PATCH;
-    if (a < 0) return b < tile.b_count ? x + rows[tile.b + b] : nullptr;
-    return a < tile.a_count ? x + rows[tile.a + a] : nullptr;
+    const int row = slot % PATCHES * PATCH + slot % TILE / PATCHES;
+    if (slot < TILE) return row < tile.a_count ? x + rows[tile.a + row] : nullptr;
+    return row < tile.b_count && tile.a != tile.b ? x + rows[tile.b + row] : nullptr;
 }
 
-// Returns this thread's group among the a rows, and the group of the tile that it meets.
+// Returns this thread's patch of a rows and patch of b rows.
 DEVICE int2 find_patch(const Tile &tile) {
-    int a = 0, other = threadIdx.x;
-    for (int across = tile.b_groups() + tile.triangle; other >= across; across += tile.triangle) other -= across, a++;
-    return {a, other};
+    int b = threadIdx.x;
+    if (tile.a != tile.b) {
+        const int across = (int(tile.b_count) + PATCH - 1) / PATCH;
+        return {b / across, b % across};
+    }
+    int a = 0;
+    while (b > a) b -= ++a;
+    return {a, b};
 }
 
 DEVICE float add_square(float sum, float difference) { return fmaf(difference, difference, sum); }
@@ -58,10 +60,10 @@ DEVICE void add_chunk(float (&sums)[PATCH][PATCH], const float *a_rows, const fl
     for (int k = 0; k < CHUNK; k += 4) {
         float4 a[PATCH];
 #pragma unroll
-        for (int i = 0; i < PATCH; i++) a[i] = *reinterpret_cast<const float4 *>(a_rows + i * GROUPS * PITCH + k);
+        for (int i = 0; i < PATCH; i++) a[i] = *reinterpret_cast<const float4 *>(a_rows + i * PATCHES * PITCH + k);
 #pragma unroll
         for (int j = 0; j < PATCH; j++) {
-            const float4 b = *reinterpret_cast<const float4 *>(b_rows + j * GROUPS * PITCH + k);
+            const float4 b = *reinterpret_cast<const float4 *>(b_rows + j * PATCHES * PITCH + k);
 #pragma unroll
             for (int i = 0; i < PATCH; i++) {
                 const float half = add_square(add_square(sums[i][j], a[i].x - b.x), a[i].y - b.y);
@@ -76,18 +78,19 @@ DEVICE void add_chunk(float (&sums)[PATCH][PATCH], const float *a_rows, const fl
 KERNEL(distance_tiles, BLOCK, double *__restrict__ partial, int64_t pairs, const float *__restrict__ x,
        const int64_t *__restrict__ rows, int64_t cols, int64_t slab_width, const Tile *__restrict__ tiles,
        unsigned tile_count) {
-    __shared__ __align__(16) float chunks[2][SLOTS * PITCH];
-    __shared__ const float *starts[SLOTS];
+    __shared__ __align__(16) float chunks[2][2 * TILE * PITCH];
+    __shared__ const float *starts[2 * TILE];
 
     const Tile tile = tiles[blockIdx.x % tile_count];
     const int64_t slab = blockIdx.x / tile_count;
     const int width = int(min(slab_width, cols - slab * slab_width));
     const int lane = threadIdx.x % WARP, warp = threadIdx.x / WARP;
+    const bool diagonal = tile.a == tile.b;
     const int2 patch = find_patch(tile);
     const bool busy = patch.x * PATCH < tile.a_count;
-    const int a_offset = (tile.b_groups() + patch.x) * PITCH, b_offset = patch.y * PITCH;
+    const int a_offset = patch.x * PITCH, b_offset = (diagonal ? patch.y : TILE + patch.y) * PITCH;
 
-    if (threadIdx.x < SLOTS) starts[threadIdx.x] = row_in_slot(tile, x + slab * slab_width, rows, threadIdx.x);
+    if (threadIdx.x < 2 * TILE) starts[threadIdx.x] = row_in_slot(tile, x + slab * slab_width, rows, threadIdx.x);
     __syncthreads();
 
     float next[LOADS];
@@ -117,14 +120,11 @@ KERNEL(distance_tiles, BLOCK, double *__restrict__ partial, int64_t pairs, const
     }
 
     double *out = partial + slab * pairs + tile.first;
-    const int b_count = tile.b_count;
-    const bool among_b = patch.y < tile.b_groups();
-    const int first = among_b ? patch.y * PATCH : b_count + (patch.y - tile.b_groups()) * PATCH;
 #pragma unroll
     for (int i = 0; i < PATCH * PATCH; i++) {
-        const int a = patch.x * PATCH + i / PATCH, other = first + i % PATCH;
-        if (a < tile.a_count && other < (among_b ? b_count : b_count + a)) {
-            out[a * b_count + (tile.triangle ? a * (a - 1) / 2 : 0) + other] = totals[i / PATCH][i % PATCH];
+        const int a = patch.x * PATCH + i / PATCH, b = patch.y * PATCH + i % PATCH;
+        if (a < tile.a_count && b < (diagonal ? a : tile.b_count)) {
+            out[(diagonal ? a * (a - 1) / 2 : a * tile.b_count) + b] = totals[i / PATCH][i % PATCH];
         }
     }
 }

@@ -13,28 +13,29 @@
 constexpr int COLUMNS_PER_BLOCK = 64;
 constexpr int RUN = 16;
 
-// Rows has the address of each. The result k of a column is the mean of its sorted values
-// bounds[2k] to bounds[2k+1]-1, unless dst k is null. If upper is not negative, the first
-// range slides up to the median, which lies between values (n-1)/2 and upper. One is 1.
-#define PARAMETERS                                                                                            \
-    const int64_t *__restrict__ rows, int n, int64_t cols, float *__restrict__ dst0, float *__restrict__ dst1, \
-        float *__restrict__ dst2, float *__restrict__ dst3, const int64_t *__restrict__ bounds, int upper, unsigned one
-#define ARGUMENTS rows, n, cols, dst0, dst1, dst2, dst3, bounds, upper, one
+// The result k of a column is the mean of its sorted values bounds[2k] to
+// bounds[2k+1]-1, unless dst k is null. If upper is not negative, the first range
+// slides up to the median, which lies between values (n-1)/2 and upper.
+#define PARAMETERS                                                                                              \
+    const float *__restrict__ x, const int64_t *__restrict__ rows, int n, int64_t cols, float *__restrict__ dst0, \
+        float *__restrict__ dst1, float *__restrict__ dst2, float *__restrict__ dst3,                           \
+        const int64_t *__restrict__ bounds, int upper
+#define ARGUMENTS x, rows, n, cols, dst0, dst1, dst2, dst3, bounds, upper
 
 struct Job {
+    const float *__restrict__ x;
     const int64_t *__restrict__ rows;
     int n;
     int64_t cols;
     float *dst0, *dst1, *dst2, *dst3;
     const int64_t *__restrict__ bounds;
     int upper;
-    unsigned one;
 
-    // NaN, and the rows past the last, count as +Inf. There are at least `fewest` rows. Their
-    // list is padded, since loads with no condition can all be in flight at once.
-    DEVICE float value(int row, int64_t col, int fewest = 0) const {
-        const float v = fminf(__ldg(reinterpret_cast<const float *>(__ldg(rows + row)) + col), INFINITY);
-        return row < fewest || row < n ? v : INFINITY;
+    // NaN, and the rows past the last, count as +Inf. The list of rows is padded,
+    // since loads with no condition can all be in flight at once.
+    DEVICE float value(int row, int64_t col) const {
+        const float v = __ldg(x + col + __ldg(rows + row));
+        return row < n && !isnan(v) ? v : INFINITY;
     }
 
     template <class Column>
@@ -72,55 +73,50 @@ __host__ __device__ constexpr int top_bit(int n) {
 // The network from one of its steps on. With the defaults it sorts v. With P = 1
 // it merges the sorted even places with the sorted odd ones. Every index is a
 // constant, which keeps v in registers.
-//
-// The unit that compares is the bottleneck. With SHARE, every other comparator leaves its
-// greater value to the unit that multiplies, as the bits of both less those of the lesser.
-// The compiler must not know that `one` is 1, or it would add on the first unit.
-template <bool SHARE, int N, int P = top_bit(N), int Q = top_bit(N), int R = 0, int GAP = P>
-DEVICE void merge_exchange(float (&v)[N], unsigned one = 1) {
+template <int N, int P = top_bit(N), int Q = top_bit(N), int R = 0, int GAP = P>
+DEVICE void merge_exchange(float (&v)[N]) {
 #pragma unroll
-    for (int i = 0, done = 0; i + GAP < N; i++) {
+    for (int i = 0; i + GAP < N; i++) {
         if ((i & P) == R) {
             const float least = fminf(v[i], v[i + GAP]);
-            const unsigned both = __float_as_uint(v[i]) * one + __float_as_uint(v[i + GAP]);
-            v[i + GAP] = SHARE && done++ % 2 == 0 ? __uint_as_float(__float_as_uint(least) * -one + both) : fmaxf(v[i], v[i + GAP]);
+            v[i + GAP] = fmaxf(v[i], v[i + GAP]);
             v[i] = least;
         }
     }
     if constexpr (Q > P) {
-        merge_exchange<SHARE, N, P, Q / 2, P, Q - P>(v, one);
+        merge_exchange<N, P, Q / 2, P, Q - P>(v);
     } else if constexpr (P > 1) {
-        merge_exchange<SHARE, N, P / 2>(v, one);
+        merge_exchange<N, P / 2>(v);
     }
 }
 
 // The ranges are known only at run time, so the sorted values go to shared
 // memory, which can be indexed. A thread reads only what it wrote.
-template <int FEWEST, int N>
+template <int N>
 DEVICE void order_in_registers(const Job &job) {
     const int64_t col = thread_index();
     if (col >= job.cols) return;
     float v[N];
 #pragma unroll
-    for (int i = 0; i < N; i++) v[i] = job.value(i, col, FEWEST);
-    merge_exchange<(N < 128)>(v, job.one);
+    for (int i = 0; i < N; i++) v[i] = job.value(i, col);
+    merge_exchange(v);
     float *sorted = dynamic_shared<float>() + threadIdx.x;
 #pragma unroll
     for (int i = 0; i < N; i++) sorted[i * COLUMNS_PER_BLOCK] = v[i];
     job.reduce(col, [=](int i) { return sorted[i * COLUMNS_PER_BLOCK]; });
 }
 
-// The sizes match order.go. The largest has no registers to spare for SHARE or FEWEST.
-#define ORDER_IN_REGISTERS(FEWEST, N) \
-    KERNEL(order_##N, COLUMNS_PER_BLOCK, PARAMETERS) { order_in_registers<FEWEST, N>({ARGUMENTS}); }
-ORDER_IN_REGISTERS(1, 8)
-ORDER_IN_REGISTERS(9, 16)
-ORDER_IN_REGISTERS(17, 32)
-ORDER_IN_REGISTERS(33, 48)
-ORDER_IN_REGISTERS(49, 64)
-ORDER_IN_REGISTERS(65, 80)
-ORDER_IN_REGISTERS(81, 104)
-ORDER_IN_REGISTERS(0, 128)
+// The sizes match order.go.
+#define ORDER_IN_REGISTERS(N) \
+    KERNEL(order_##N, COLUMNS_PER_BLOCK, PARAMETERS) { order_in_registers<N>({ARGUMENTS}); }
+ORDER_IN_REGISTERS(8)
+ORDER_IN_REGISTERS(16)
+ORDER_IN_REGISTERS(32)
+ORDER_IN_REGISTERS(48)
+ORDER_IN_REGISTERS(64)
+ORDER_IN_REGISTERS(80)
+ORDER_IN_REGISTERS(104)
+ORDER_IN_REGISTERS(128)
 
 // One column of a strip. The same place of all runs lies together, so that
 // threads on neighboring runs and columns use different banks.
@@ -138,7 +134,7 @@ struct Runs {
             v[2 * k] = at(lower, k);
             v[2 * k + 1] = at(higher, k);
         }
-        merge_exchange<false, 2 * RUN, 1>(v);
+        merge_exchange<2 * RUN, 1>(v);
 #pragma unroll
         for (int k = 0; k < RUN; k++) {
             at(lower, k) = v[k];
@@ -160,7 +156,7 @@ DEVICE void order_in_runs(const Job &job, float *strip, int width, int64_t first
         float v[RUN];
 #pragma unroll
         for (int k = 0; k < RUN; k++) v[k] = job.value(run * RUN + k, col);
-        merge_exchange<false>(v);
+        merge_exchange(v);
 #pragma unroll
         for (int k = 0; k < RUN; k++) runs.at(run, k) = v[k];
     }
